@@ -1,0 +1,60 @@
+"""The settings and options that every training run has."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self, TypedDict
+
+from pydantic import Field, model_validator
+
+from fathomer.core.arrays import PathLike
+from fathomer.core.settings import Settings
+
+LENGTHS = ("minutes", "epochs", "steps")
+
+
+class TrainSettings(Settings):
+    """How a network is optimised, and for how long."""
+
+    minutes: float | None = Field(None, gt=0)
+    epochs: float | None = Field(None, gt=0)
+    steps: int | None = Field(None, gt=0)
+    batch_size: int = Field(8, gt=0, le=65536)  # for each process
+    optimizer: Literal["adam", "adamw", "adadelta", "nadam"] = "adamw"
+    learning_rate: float = Field(1e-3, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    schedule: Literal["constant", "cosine"] = "cosine"
+    clip_norm: float | None = Field(None, gt=0)
+    average: float = Field(0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
+    validations: int = Field(8, gt=0)  # spread evenly over the run
+    precision: Literal["auto", "float32"] = "auto"
+    compile: bool | None = None  # None compiles long runs on CUDA
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if sum(getattr(self, name) is not None for name in LENGTHS) != 1:
+            raise ValueError("give one of minutes, epochs and steps")
+        return self
+
+
+class RunConfig(Settings):
+    """What the configurations of both jobs share."""
+
+    preset: str
+    training: TrainSettings
+
+
+class TrainOptions(TypedDict, total=False):
+    """Keyword arguments of every function that trains."""
+
+    preset: str | None
+    config: PathLike | Mapping[str, Any] | None  # a file or a mapping, laid over the preset
+    minutes: float | None
+    epochs: float | None
+    steps: int | None
+    seed: int | None
+    devices: int | None
+    start_from: PathLike | None  # a model to fine-tune
+    resume: bool
+    overwrite: bool
+    started: float  # the `time.time()` from which `minutes` counts; by default, the call
+    stop_early: Callable[[int, float], bool]  # told each validation's number and loss

@@ -1,0 +1,1 @@
+"""Metric depth from one camera, learned from stereo footage."""

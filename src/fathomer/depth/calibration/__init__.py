@@ -1,0 +1,1 @@
+"""Calibrations: reading them, fitting them to frames, and making them."""

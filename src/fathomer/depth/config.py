@@ -1,0 +1,177 @@
+"""The depth pipeline's settings and presets."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from fathomer.core.arrays import Size
+from fathomer.core.settings import Settings, merged
+from fathomer.core.training.config import RunConfig
+from fathomer.core.training.run import Pipeline
+from fathomer.nn.wiring import WiringSettings
+
+
+class NetworkSettings(Settings):
+    """The architecture. The defaults are the paper's."""
+
+    encoder: Literal["wired", "resnet18", "vgg"] = "wired"
+    widths: tuple[PositiveInt, ...] = (32, 64, 128, 256, 512)
+    kernels: tuple[PositiveInt, ...] = (7, 5, 3, 3, 3)
+    wiring: WiringSettings = WiringSettings()
+    heads: int = Field(8, ge=0)  # of attention; 0 leaves it out
+    attention_from: int = 0  # the first wired stage that has attention
+    activation: Literal["elu", "relu"] = "elu"
+    stem_width: int = Field(0, ge=0)  # a first convolution of stride 4, ahead of the wired stages
+    pretrained: str | None = None  # a DINOv2 folder or hub name, whose features join the encoder's
+    decoder: Literal["shuffle", "wired", "interpolate"] = "shuffle"
+    decoder_widths: tuple[PositiveInt, ...] = (256, 256, 128, 64, 32)  # coarsest first
+    upsampled_widths: tuple[PositiveInt, ...] = (128, 64, 32, 16, 8)
+    upsample_kernel: int = 3
+    skip_widths: tuple[PositiveInt, ...] | None = (512, 256, 128, 64, 32)  # None for plain skips
+    scales: int = Field(4, ge=1)  # how many of the last stages predict
+    feed_disparity: bool = True  # each prediction is an input of the next stage
+    output: Literal["both-eyes", "uncertainty"] = "both-eyes"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        stages = len(self.decoder_widths)
+        if len(self.widths) != len(self.kernels) or any(kernel % 2 == 0 for kernel in self.kernels):
+            raise ValueError("give one odd kernel for each width")
+        if len(self.upsampled_widths) != stages or len(self.skip_widths or self.decoder_widths) != stages:
+            raise ValueError("decoder_widths, upsampled_widths and skip_widths must be equally long")
+        if not self.scales <= stages <= (5 if self.encoder == "resnet18" else len(self.widths)):
+            raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
+        if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
+            raise ValueError("heads must divide every width")
+        if self.output == "uncertainty" and (self.scales > 1 or self.feed_disparity):
+            raise ValueError("the uncertainty output has one scale, and feeds no disparity back")
+        return self
+
+
+class LossSettings(Settings):
+    """The weight of each term. The defaults are the paper's equation 1."""
+
+    reconstruction: float = Field(0.85, ge=0)
+    smoothness: float = Field(1.0, ge=0)
+    consistency: float = Field(1.0, ge=0)  # needs the both-eyes output, as the next three do
+    adversarial: float = Field(0.0, ge=0)
+    feature: float = Field(0.0, ge=0)
+    feature_from_epoch: float = 10
+    feature_from_share: float = 0.05  # under a time budget: 10 of the paper's 200 epochs
+    discriminator_widths: tuple[PositiveInt, ...] = Field((32, 64, 128, 256, 256), min_length=5, max_length=5)
+    hints: float = Field(0.0, ge=0)  # needs the uncertainty output, as the next two do
+    masks: bool = False  # leave out borders, highlights and pixels that one eye sees
+    ignore_brightness: bool = False  # compare local contrast instead of grey levels
+
+
+class AugmentationSettings(Settings):
+    """Random changes to what the network sees. The defaults are the paper's."""
+
+    flip: float = Field(0.5, ge=0, le=1)  # probability of mirroring both eyes and exchanging them
+    colour: float = Field(0.5, ge=0, le=1)  # probability
+    gamma: float = Field(0.2, ge=0, lt=1)  # 1 plus or minus this, as is the next
+    channel_gain: float = Field(0.2, ge=0, lt=1)
+    brightness: tuple[float, float] = (0.5, 2.0)
+    warp: float = Field(0.0, ge=0, le=1)  # probability of the next three; needs the uncertainty output
+    shift: float = Field(0.1, ge=0)  # share of the image
+    turn_rad: float = Field(0.2, ge=0)
+    zoom: float = Field(0.2, ge=0)  # natural log of the largest factor; the target is as much nearer
+
+
+class DepthConfig(RunConfig):
+    """Everything that defines a depth run."""
+
+    size: Size | None = (512, 256)  # of the network's input; None follows the footage's shape
+    pixels: int = Field(256 * 512, ge=32 * 32, le=4096 * 4096)  # when `size` is None
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    augmentation: AugmentationSettings = AugmentationSettings()
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    sources: tuple[dict[str, Any], ...] = ()  # footage from several rigs: `data`, and how to read it
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.size and any(side % 16 or not 32 <= side <= 4096 for side in self.size):
+            raise ValueError("size must be multiples of 16, from 32 to 4096")
+        loss = self.loss
+        if self.network.output == "both-eyes":
+            if loss.hints or loss.masks or loss.ignore_brightness or self.augmentation.warp:
+                raise ValueError("hints, masks, ignore_brightness and warp need network.output: uncertainty")
+        elif loss.consistency or loss.adversarial or loss.feature:
+            raise ValueError("consistency, adversarial and feature need network.output: both-eyes")
+        if loss.feature and not loss.adversarial:
+            raise ValueError("the feature loss needs the adversarial loss to train its discriminator")
+        if loss.adversarial and self.network.scales != 4:
+            raise ValueError("the discriminator needs four scales")
+        return self
+
+    def input_size(self, picture: tuple[float, float]) -> Size:
+        """The network's input for pictures of this shape. Small pictures are not enlarged."""
+        scale = min(1.0, (self.pixels / (picture[0] * picture[1])) ** 0.5)
+        width, height = (max(32, 16 * round(side * scale / 16)) for side in picture)
+        return self.size or (width, height)
+
+
+_PAPER_SSIM: dict[str, Any] = {
+    "training": {"epochs": 200, "batch_size": 8, "optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant", "validations": 20}
+}
+_PAPER = merged(_PAPER_SSIM, {"loss": {"adversarial": 1.0, "feature": 0.05}})
+_PLAIN_DECODER = {"decoder": "interpolate", "skip_widths": None}
+_FAST: dict[str, Any] = {
+    "size": None,
+    "network": {
+        "stem_width": 24,
+        "widths": (32, 48, 64, 96),
+        "kernels": (3, 3, 3, 3),
+        "wiring": {"nodes": 4, "neighbours": 2},
+        "heads": 2,
+        "attention_from": 2,
+        "activation": "relu",
+        "decoder_widths": (64, 48, 32, 16),
+        "upsampled_widths": (32, 32, 16, 8),
+        "upsample_kernel": 1,
+        "skip_widths": (64, 32, 16, 8),
+        "scales": 1,
+        "feed_disparity": False,
+        "output": "uncertainty",
+    },
+    "loss": {"reconstruction": 0.1, "smoothness": 0.1, "consistency": 0, "hints": 1.0, "masks": True, "ignore_brightness": True},
+    "augmentation": {"colour": 0.8, "gamma": 0.15, "channel_gain": 0.1, "brightness": (0.8, 1.25), "warp": 0.8},
+    "training": {"minutes": 10, "batch_size": 4, "learning_rate": 4e-3, "weight_decay": 0.05, "clip_norm": 1.0},
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": _FAST,
+    "accurate": merged(_FAST, {"network": {"pretrained": "facebook/dinov2-small"}}),
+    "paper": _PAPER,
+    "paper-ssim": _PAPER_SSIM,
+    "paper-no-skips": merged(_PAPER_SSIM, {"network": {"skip_widths": None}}),
+    "fully-random": merged(_PAPER_SSIM, {"network": {"decoder": "wired"}}),
+    "hybrid": merged(_PAPER_SSIM, {"network": {"encoder": "resnet18", "decoder": "wired"}}),
+    "monodepth": merged(
+        _PAPER_SSIM,
+        {
+            "network": _PLAIN_DECODER
+            | {
+                "encoder": "vgg",
+                "widths": (32, 64, 128, 256, 512, 512, 512),
+                "kernels": (7, 5, 3, 3, 3, 3, 3),
+                "decoder_widths": (512, 512, 256, 128, 64, 32, 16),
+                "upsampled_widths": (512, 512, 256, 128, 64, 32, 16),
+            }
+        },
+    ),
+    "resnet18-unet": merged(
+        _PAPER_SSIM,
+        {
+            "network": _PLAIN_DECODER
+            | {
+                "encoder": "resnet18",
+                "decoder_widths": (256, 128, 64, 32, 16),
+                "upsampled_widths": (256, 128, 64, 32, 16),
+                "feed_disparity": False,
+            }
+        },
+    ),
+}
+PIPELINE = Pipeline("depth", DepthConfig, PRESETS)

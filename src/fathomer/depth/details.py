@@ -1,0 +1,103 @@
+"""What a depth model stores beside its weights, and what its output means.
+
+The network's output is *parallax*: (disparity + principal-point offset) / image width, for a rig with the
+model's reference baseline. That equals focal length x reference baseline / (width x depth), so it depends
+on what one camera sees and not on the baseline of the rig that the camera is in. Without a calibration it
+is the one rig's disparity / width.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fathomer.core.arrays import Array, Size
+from fathomer.core.settings import Settings
+from fathomer.depth.footage.capture import Capture
+from fathomer.depth.rig import Calibration
+
+GRAPH = "depth.onnx"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Turns parallax into one rig's disparity, in pixels of one width: gain x parallax - offset."""
+
+    gain_px: float
+    offset_px: float
+
+    @classmethod
+    def of(cls, calibration: Calibration | None, reference_baseline_mm: float | None, width: int) -> "Scale":
+        """For frames of this width."""
+        if calibration is None or reference_baseline_mm is None:  # the network learned disparity itself
+            return cls(width, 0.0)
+        offset = calibration.rig.disparity_offset_px * width / calibration.size[0]
+        return cls(width * calibration.rig.baseline_mm / reference_baseline_mm, offset)
+
+    def disparity_px(self, parallax: Array) -> Array:
+        """From parallax."""
+        return parallax * self.gain_px - self.offset_px
+
+    def parallax(self, disparity_px: Array) -> Array:
+        """From disparity."""
+        return (disparity_px + self.offset_px) / self.gain_px
+
+
+class Overlay(Settings):
+    """Marks burned into the training footage, as base64 PNGs: where they are, and what they look like."""
+
+    mask: str
+    picture: str  # black outside the mask
+
+
+class KnownRig(Settings):
+    """A rig that the model was trained on."""
+
+    capture: Capture
+    calibration: Calibration | None
+    overlay: Overlay | None = None
+
+
+class ErrorModel(Settings):
+    """One standard deviation of log parallax is hypot(gain x the network's spread, floor)."""
+
+    gain: float = 0.0
+    floor: float = 0.0
+
+    def deviation(self, spread: Any) -> Any:
+        """For an array or a tensor."""
+        return (self.gain**2 * spread * spread + self.floor**2) ** 0.5
+
+
+class Familiarity(Settings):
+    """The range of the encoder's features over the training footage."""
+
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+    limit: float
+
+    @classmethod
+    def fit(cls, trained_on: Array, held_out: Array) -> "Familiarity":
+        """From N x D embeddings. The limit leaves room beyond the held-out frames."""
+        deviation = trained_on.std(axis=0)
+        deviation = np.hypot(deviation, 0.1 * np.abs(trained_on).mean() + 1e-6)
+        unit = cls(mean=tuple(trained_on.mean(axis=0)), deviation=tuple(deviation), limit=1.0)
+        farthest = np.percentile(unit.novelty(np.concatenate([trained_on, held_out])), 95)
+        return unit.model_copy(update={"limit": max(1.6 * float(farthest), 2.0)})
+
+    def novelty(self, embeddings: Array) -> Array:
+        """Above 1 for frames unlike the training footage."""
+        return np.sqrt((((embeddings - self.mean) / self.deviation) ** 2).mean(axis=1)) / self.limit
+
+
+class DepthDetails(Settings):
+    """The `details` of a depth model's manifest."""
+
+    input_size: Size
+    rigs: tuple[KnownRig, ...]
+    reference_baseline_mm: float | None
+    parallax_range: tuple[float, float]  # low and high in the training footage, for colour scales
+    error: ErrorModel = ErrorModel()
+    familiarity: Familiarity | None = None
+    pretrained_config: dict[str, Any] | None = None
+    flops: int = 0

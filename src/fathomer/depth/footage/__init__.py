@@ -1,0 +1,1 @@
+"""Stereo footage, from the files that users have to checked, rectified pairs."""

@@ -1,0 +1,1 @@
+"""The depth networks: encoders and one decoder, combined by configuration."""

@@ -1,0 +1,1 @@
+"""From a frame to millimetres, and on to files and pages."""

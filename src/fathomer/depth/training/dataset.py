@@ -1,0 +1,140 @@
+"""From users' footage to cached training and validation examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fathomer.core.arrays import Array, PathLike, Size
+from fathomer.core.errors import InputError
+from fathomer.core.progress import log
+from fathomer.depth.config import DepthConfig
+from fathomer.depth.details import DepthDetails, KnownRig, Scale
+from fathomer.depth.footage.check import Check, require_usable
+from fathomer.depth.footage.clip import Clip
+from fathomer.depth.footage.options import SourceOptions
+from fathomer.depth.footage.source import open_stereo
+from fathomer.depth.prediction.overlay import stored_overlay
+from fathomer.depth.training.cache import CachedPairs, Preparation, cache_pairs
+
+Source = tuple[PathLike, SourceOptions]
+
+_PAIRS_A_MINUTE = 160  # preparing this many takes about a tenth of a minute on two cores
+_FEWEST_PAIRS = 24
+_MOST_VALIDATION_PAIRS = 48
+_FINE_MATCHING_PAIRS = 0.15  # with this share of the affordable pairs, SGBM can run at twice the size
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Records from several clips, as one sequence."""
+
+    parts: Sequence[tuple[CachedPairs, Scale]]
+
+    def __len__(self) -> int:
+        return sum(cached.count for cached, _ in self.parts)
+
+    def read(self, indices: Sequence[int] | Array) -> dict[str, Array]:
+        """The records' fields stacked, and "scale": the gain and offset to disparity as a share of the width."""
+        ends = np.cumsum([cached.count for cached, _ in self.parts])
+        records, scales = [], []
+        for index in indices:
+            part = int(np.searchsorted(ends, index, side="right"))
+            cached, scale = self.parts[part]
+            records.append(cached.read(int(index - ends[part]) + cached.count))
+            scales.append((scale.gain_px, scale.offset_px))
+        fields = {name: np.stack([record[name] for record in records]) for name in records[0].dtype.names}
+        return fields | {"scale": np.array(scales, np.float32)}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a run learns from."""
+
+    training: Examples
+    validation: Examples
+    details: DepthDetails
+    typical_parallax: float
+    summary: dict[str, Any]
+
+
+def _split(clips: Sequence[Clip], share: float, data: PathLike) -> list[tuple[list[int], list[int]]]:
+    """Each clip's training and validation frames. The earliest are held out: the latest are most like what follows."""
+    total = sum(len(clip.indices) for clip in clips)
+    if total == 1:
+        log.warning("%s has one pair, so it is validated on the pair that it trains on.", data)
+        return [(list(clips[0].indices), list(clips[0].indices))]
+    left = min(max(1, round(share * total)), total - 1)
+    splits = []
+    for clip in clips:
+        splits.append((list(clip.indices[left:]), list(clip.indices[:left])))
+        left = max(0, left - len(clip.indices))
+    return splits
+
+
+def _reference_baseline(clips: Sequence[Clip], sources: Sequence[Source], inherited: float | None) -> float | None:
+    calibrations = [clip.calibration for clip in clips if clip.calibration is not None]
+    if len(calibrations) == len(clips):
+        return inherited or calibrations[0].rig.baseline_mm
+    if calibrations or len(sources) > 1:
+        remedy = "Give every source its calibration, or put one rig's pairs in one folder"
+        raise InputError(", ".join(str(data) for data, _ in sources), "footage without a calibration cannot mix with other footage", remedy)
+    return None
+
+
+def _true_shape(clip: Clip) -> tuple[float, float]:
+    """The picture's size with square pixels."""
+    stretch = 1.0 if clip.calibration is None else clip.calibration.rig.focal_y_px / clip.calibration.rig.focal_px
+    return clip.size[0] * max(stretch, 1), clip.size[1] / min(stretch, 1)
+
+
+def _matching_size(clip: Clip, size: Size, fineness: float) -> Size:
+    """Between the network's size and twice that, and no finer than the footage."""
+    width, height = (max(side, min(round(side * fineness), own)) for side, own in zip(size, clip.size, strict=True))
+    return width, height
+
+
+def build_dataset(sources: Sequence[Source], config: DepthConfig, cache: Path, parent: DepthDetails | None) -> Dataset:
+    """Check, split and cache the footage."""
+    clips: list[Clip] = []
+    checks: list[Check] = []
+    splits: list[tuple[list[int], list[int]]] = []
+    for data, options in sources:
+        opened = open_stereo(data, options)
+        checks += [require_usable(clip, data) for clip in opened]
+        splits += _split(opened, config.validation_share, data)
+        clips += opened
+    baseline_mm = _reference_baseline(clips, sources, parent and parent.reference_baseline_mm)
+    size = config.input_size(_true_shape(clips[0]))
+    available = [sum(len(split[part]) for split in splits) for part in (0, 1)]
+    settings = config.training
+    affordable = (settings.minutes or np.inf) * _PAIRS_A_MINUTE
+    most = min(max(affordable, _FEWEST_PAIRS), (settings.steps or np.inf) * settings.batch_size * 8, available[0])
+    quota = most, min(max(most / 12, 4), _MOST_VALIDATION_PAIRS)
+    fineness = float(np.clip(2 * (_FINE_MATCHING_PAIRS * min(affordable, 1600) / most) ** (1 / 3), 1, 2))
+    parts: tuple[list[tuple[CachedPairs, Scale]], ...] = [], []
+    ranges = []
+    for clip, check, split in zip(clips, checks, splits, strict=True):
+        scale = Scale.of(clip.calibration, baseline_mm, clip.size[0])
+        assert check.disparity_px is not None
+        ranges.append(scale.parallax(np.array([*check.disparity_px, check.median_disparity_px])).clip(min=1e-3))
+        low, high = np.divide(check.search_range_px(scale.offset_px), clip.size[0]).tolist()
+        for part, indices in enumerate(split):
+            if indices:
+                hinted = part == 1 or config.network.output == "uncertainty"
+                preparation = Preparation(size, _matching_size(clip, size, fineness) if hinted else None, (low, high), baseline_mm)
+                chosen = clip.take.left.spread(indices, int(np.ceil(quota[part] * len(indices) / available[part])))
+                parts[part].append((cache_pairs(clip, chosen, preparation, cache), Scale.of(clip.calibration, baseline_mm, 1)))
+    training, validation = Examples(parts[0]), Examples(parts[1])
+    if not (len(training) and len(validation)):
+        raise InputError(sources[0][0], "too few pairs can be read", "Check the files named above")
+    lows, highs, medians = np.transpose(ranges)
+    rigs = (KnownRig(capture=clip.capture, calibration=clip.calibration, overlay=stored_overlay(clip)) for clip in clips)
+    details = DepthDetails(
+        input_size=size, rigs=tuple(dict.fromkeys(rigs)), reference_baseline_mm=baseline_mm, parallax_range=(lows.min(), highs.max())
+    )
+    summary = {"pairs": sum(available), "training_pairs": len(training), "validation_pairs": len(validation)}
+    log.info("Training on %d pairs at %dx%d, with %d held out.", len(training), *size, len(validation))
+    return Dataset(training, validation, details, float(np.median(medians)), summary)

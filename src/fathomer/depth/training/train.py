@@ -1,0 +1,88 @@
+"""Training a depth model from stereo footage."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, cast
+
+from fathomer.core.arrays import PathLike, as_paths
+from fathomer.core.errors import InputError
+from fathomer.core.model_folder import ModelFolder
+from fathomer.core.training.config import TrainOptions
+from fathomer.core.training.run import Run
+from fathomer.depth.config import PIPELINE, DepthConfig
+from fathomer.depth.details import DepthDetails
+from fathomer.depth.footage.options import SourceEntry, SourceOptions
+from fathomer.depth.training.dataset import Dataset, Source, build_dataset
+
+if TYPE_CHECKING:
+    from fathomer.depth.networks.network import DepthNetwork
+
+
+class DepthTrainOptions(TrainOptions, SourceOptions, total=False):
+    """Keyword arguments of `train`."""
+
+    cache: PathLike | None  # keeps the prepared frames here for later runs; by default they are deleted
+
+
+def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]) -> ModelFolder:
+    """Learn a model from one or more stereo sources, and write it to the folder `out`."""
+    return train_network(data, out, options)
+
+
+def train_network(
+    data: PathLike | Sequence[PathLike],
+    out: PathLike,
+    options: DepthTrainOptions,
+    alter: Callable[["DepthNetwork"], None] | None = None,
+) -> ModelFolder:
+    """As `train`, with a chance to alter the network before the first step."""
+    given: dict[str, Any] = dict(options)
+    reading = cast(SourceOptions, {name: given.pop(name) for name in SourceOptions.__annotations__ if name in given})
+    kept_cache = given.pop("cache", None)
+    with PIPELINE.start(out, cast(TrainOptions, given)) as run:
+        cache = Path(kept_cache) if kept_cache else run.folder.path / ".cache"
+        sources = [(path, reading) for path in as_paths(data)] + _configured_sources(run)
+        if not sources:
+            raise InputError("DATA", "no footage was named", "Name some, or list `sources` in --config")
+        parent = run.parent and DepthDetails.parse(run.parent.manifest.details, run.parent.path)
+        dataset = build_dataset(sources, run.config, cache, parent)
+        from fathomer.depth.training.job import DepthJob
+
+        network = _network(run, dataset)
+        if alter is not None:
+            alter(network)
+        model = run.fit(DepthJob(network, run.config, dataset))
+        if run.writes and not kept_cache:
+            shutil.rmtree(cache, ignore_errors=True)
+        return model
+
+
+def _configured_sources(run: Run[DepthConfig]) -> list[Source]:
+    """The configuration's sources, with their paths taken from the file's folder."""
+    file = run.options.get("config")
+    base = Path(file).parent if isinstance(file, str | Path) else Path()
+    sources: list[Source] = []
+    for entry in run.config.sources:
+        values = SourceEntry.parse(entry, file or "sources").model_dump(exclude_none=True)
+        if "calibration" in values:
+            values["calibration"] = [base / path for path in as_paths(values["calibration"])]
+        sources.append((base / values.pop("data"), cast(SourceOptions, values)))
+    return sources
+
+
+def _network(run: Run[DepthConfig], dataset: Dataset) -> "DepthNetwork":
+    import torch
+
+    from fathomer.depth.networks.network import DepthNetwork
+
+    torch.manual_seed(run.config.training.seed)
+    typical, highest = dataset.typical_parallax, dataset.details.parallax_range[1]
+    if run.parent is None:
+        network = DepthNetwork(run.config.network)
+    else:
+        network = DepthNetwork.load(run.parent, run.config.network)
+        if 0.5 < typical / float(network.typical) < 2 and highest < float(network.ceiling):
+            return network
+    network.set_range(typical, highest)
+    return network

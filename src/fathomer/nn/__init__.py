@@ -1,0 +1,1 @@
+"""Network blocks that both jobs use."""

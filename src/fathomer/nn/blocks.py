@@ -1,0 +1,121 @@
+"""The randomly wired block, and the encoder made of such blocks."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from fathomer.core.model_folder import Wiring
+from fathomer.nn.attention import EfficientAttention
+
+Activation = Literal["elu", "relu"]
+
+
+def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = "relu") -> nn.Sequential:
+    """Convolution, BatchNorm and an activation."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ELU(inplace=True) if activation == "elu" else nn.ReLU(inplace=True),
+    )
+
+
+class Node(nn.Module):
+    """Sums its inputs, each under its own sigmoid gate, and convolves the sum."""
+
+    def __init__(self, fan_in: int, operation: nn.Module) -> None:
+        super().__init__()
+        self.operation = operation
+        self.gates = nn.Parameter(torch.ones(fan_in)) if fan_in else None
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        if self.gates is None:
+            return self.operation(inputs[0])
+        weights = self.gates.sigmoid().to(inputs[0].dtype)
+        total = inputs[0] * weights[0]
+        for position in range(1, len(inputs)):
+            total = total + inputs[position] * weights[position]
+        return self.operation(total)
+
+
+class WiredBlock(nn.Module):
+    """Convolutions joined by a graph. Sources set the width and the stride, and sinks are averaged."""
+
+    def __init__(self, wiring: Wiring, inputs: int, outputs: int, kernel: int, stride: int, activation: Activation) -> None:
+        super().__init__()
+        self.wiring, self.sinks = wiring, wiring.sinks
+        self.feeds = [wiring.inputs(node) for node in range(wiring.nodes)]
+        self.nodes = nn.ModuleList(
+            Node(len(feed), conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation))
+            for feed in self.feeds
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        results: list[Tensor] = []
+        for node, feed in zip(self.nodes, self.feeds, strict=True):
+            results.append(node([results[start] for start in feed] or [x]))
+        first, *others = (results[sink] for sink in self.sinks)
+        return sum(others, first) / len(self.sinks) if others else first
+
+    def edge_weights(self) -> dict[tuple[int, int], float]:
+        """Each edge's learned gate, from 0 to 1."""
+        return {
+            (start, end): weight
+            for end, feed in enumerate(self.feeds)
+            if feed
+            for start, weight in zip(feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True)
+        }
+
+
+def wired_stage(
+    wiring: Wiring, inputs: int, outputs: int, kernel: int, heads: int, activation: Activation = "elu"
+) -> nn.Sequential:
+    """A wired block that halves the resolution, then attention unless `heads` is 0."""
+    block = WiredBlock(wiring, inputs, outputs, kernel, 2, activation)
+    return nn.Sequential(block, EfficientAttention(outputs, heads)) if heads else nn.Sequential(block)
+
+
+class StagedEncoder(nn.Module):
+    """Stages that each halve the resolution."""
+
+    def __init__(self, stages: Sequence[nn.Module], widths: Sequence[int]) -> None:
+        super().__init__()
+        self.stages, self.widths = nn.ModuleList(stages), list(widths)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        """Each stage's map, finest first."""
+        maps = []
+        for stage in self.stages:
+            x = stage(x)
+            maps.append(x)
+        return maps
+
+
+def wired_encoder(
+    wirings: Iterator[Wiring],
+    inputs: int,
+    widths: Sequence[int],
+    kernels: Sequence[int],
+    heads: int = 8,
+    activation: Activation = "elu",
+    plain_stages: int = 0,
+) -> StagedEncoder:
+    """The depth paper's encoder. The first `plain_stages`, where maps are large, are one convolution each."""
+    stages = [
+        conv_unit(before, width, kernel, 2, activation)
+        if stage < plain_stages
+        else wired_stage(next(wirings), before, width, kernel, heads, activation)
+        for stage, (before, width, kernel) in enumerate(zip([inputs, *widths], widths, kernels, strict=False))
+    ]
+    return StagedEncoder(stages, widths)
+
+
+def wired_blocks(network: nn.Module) -> dict[str, WiredBlock]:
+    """A network's wired blocks by name, in the order in which their graphs were drawn."""
+    return {name: module for name, module in network.named_modules() if isinstance(module, WiredBlock)}
+
+
+def wirings_of(network: nn.Module) -> tuple[Wiring, ...]:
+    """The graphs to store with a network."""
+    return tuple(block.wiring for block in wired_blocks(network).values())

@@ -1,0 +1,1 @@
+"""Sonar patch matching, and the search, registration and mosaics built on it."""
