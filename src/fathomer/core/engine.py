@@ -30,7 +30,7 @@ def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Calla
     if engine not in get_args(EngineName):
         raise InputError(f"engine {engine}", "unknown", f"Choose among {', '.join(get_args(EngineName))}")
     if engine == "torch" or (engine == "auto" and has_cuda()):
-        return _torch_graph(module())
+        return torch_graph(module(), "cuda" if has_cuda() else "cpu")
     path = folder.file(name)
     large = path.stat().st_size > _LARGE_GRAPH_BYTES
     if engine == "openvino" or (engine == "auto" and large and cpu_has_bf16() and find_spec("openvino")):
@@ -83,10 +83,10 @@ def _openvino_graph(path: Path) -> Graph:
     return run
 
 
-def _torch_graph(module: "nn.Module") -> Graph:
+def torch_graph(module: "nn.Module", device: str) -> Graph:
+    """A module in PyTorch itself."""
     import torch
 
-    device = "cuda" if has_cuda() else "cpu"
     module = module.to(device).eval()
 
     @torch.inference_mode()

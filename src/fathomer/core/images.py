@@ -1,5 +1,6 @@
 """Image files of any depth and channel count, as 8-bit RGB or grey arrays."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -22,30 +23,48 @@ def check_size(size: Size, origin: object) -> None:
         raise InputError(origin, cause, "Scale it down")
 
 
-def read_pixels(path: PathLike) -> Array:
-    """An image's stored values, as H x W or H x W x 3 (RGB), the right way up."""
-    path = existing_file(path)
-    damaged = InputError(path, "not a readable image", "Use an undamaged PNG, JPEG, TIFF or BMP file")
+def _damaged(origin: object) -> InputError:
+    return InputError(origin, "not a readable image", "Use an undamaged PNG, JPEG, TIFF or BMP file")
+
+
+def _header_size(file: Path | io.BytesIO, origin: object) -> Size:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as header:
+        with warnings.catch_warnings(action="ignore"), Image.open(file) as header:
             size = header.size
     except Image.DecompressionBombError:
-        raise InputError(path, f"past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels", "Scale it down") from None
+        raise InputError(origin, f"past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels", "Scale it down") from None
     except (OSError, ValueError):
-        raise damaged from None
-    check_size(size, path)
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+        raise _damaged(origin) from None
+    check_size(size, origin)
+    return size
+
+
+def image_size(path: PathLike) -> Size:
+    """The size in an image file's header, if it is within the limit."""
+    return _header_size(existing_file(path), path)
+
+
+def decode_pixels(data: bytes, origin: object) -> Array:
+    """An encoded image's stored values, as H x W or H x W x 3 (RGB), the right way up."""
+    _header_size(io.BytesIO(data), origin)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     if pixels is None:
-        raise damaged
+        raise _damaged(origin)
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
 
 
-def to_uint8(pixels: Array) -> Array:
+def read_pixels(path: PathLike) -> Array:
+    """As `decode_pixels`, from a file. One that is no image is refused before it is read."""
+    image_size(path)
+    return decode_pixels(existing_file(path).read_bytes(), path)
+
+
+def to_uint8(pixels: Array, peak: float | None = None) -> Array:
     """Scale to 8 bits from the smallest usual range (0-1, or 8, 10, 12 or 16 bits) that holds the values."""
     if pixels.dtype == np.uint8:
         return pixels
     values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    peak = float(values.max())
+    peak = peak or float(values.max())
     ranges = (1, 255, 1023, 4095, 65535) if pixels.dtype.kind in "fb" else (255, 1023, 4095, 65535)
     full = next((top for top in ranges if peak <= top), peak)
     return np.rint(values.clip(min=0) * (255 / full)).astype(np.uint8)

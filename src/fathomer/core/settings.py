@@ -47,3 +47,10 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
                 value = merged(below if isinstance(below, Mapping) else {}, value)
             result[key] = value
     return result
+
+
+def picked(options: Mapping[str, Any], *groups: type) -> list[Any]:
+    """Keyword arguments sorted into one dictionary for each TypedDict; one that none has is an error."""
+    if unknown := set(options).difference(*(group.__annotations__ for group in groups)):
+        raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+    return [{name: value for name, value in options.items() if name in group.__annotations__} for group in groups]

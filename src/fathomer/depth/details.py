@@ -9,9 +9,8 @@ is the one rig's disparity / width.
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from fathomer.core.arrays import Array, Size
+from fathomer.core.familiarity import Familiarity
 from fathomer.core.settings import Settings
 from fathomer.depth.footage.capture import Capture
 from fathomer.depth.rig import Calibration
@@ -67,27 +66,6 @@ class ErrorModel(Settings):
     def deviation(self, spread: Any) -> Any:
         """For an array or a tensor."""
         return (self.gain**2 * spread * spread + self.floor**2) ** 0.5
-
-
-class Familiarity(Settings):
-    """The range of the encoder's features over the training footage."""
-
-    mean: tuple[float, ...]
-    deviation: tuple[float, ...]
-    limit: float
-
-    @classmethod
-    def fit(cls, trained_on: Array, held_out: Array) -> "Familiarity":
-        """From N x D embeddings. The limit leaves room beyond the held-out frames."""
-        deviation = trained_on.std(axis=0)
-        deviation = np.hypot(deviation, 0.1 * np.abs(trained_on).mean() + 1e-6)
-        unit = cls(mean=tuple(trained_on.mean(axis=0)), deviation=tuple(deviation), limit=1.0)
-        farthest = np.percentile(unit.novelty(np.concatenate([trained_on, held_out])), 95)
-        return unit.model_copy(update={"limit": max(1.6 * float(farthest), 2.0)})
-
-    def novelty(self, embeddings: Array) -> Array:
-        """Above 1 for frames unlike the training footage."""
-        return np.sqrt((((embeddings - self.mean) / self.deviation) ** 2).mean(axis=1)) / self.limit
 
 
 class DepthDetails(Settings):

@@ -52,8 +52,6 @@ class Pipeline(Generic[C]):
     @contextmanager
     def start(self, out: PathLike, options: TrainOptions) -> Iterator["Run[C]"]:
         """Settle the configuration and claim the folder; the block prepares the data and calls `fit`."""
-        if unknown := set(options) - set(TrainOptions.__annotations__):
-            raise TypeError(f"unknown training options: {', '.join(sorted(unknown))}")
         if (options.get("devices") or 1) < 1:
             raise InputError("--devices", "it must be at least 1", "Correct it")
         options = {"started": time.time(), **options}

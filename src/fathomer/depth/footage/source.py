@@ -10,6 +10,7 @@ from fathomer.core.errors import InputError
 from fathomer.core.files import existing
 from fathomer.core.frames import select
 from fathomer.core.progress import log
+from fathomer.core.settings import picked
 from fathomer.depth.calibration.description import Description
 from fathomer.depth.footage.capture import SQUEEZE, Capture, find_crop, find_overlay, find_packing, is_combed, unpack
 from fathomer.depth.footage.clip import Clip, stored_frames
@@ -24,8 +25,7 @@ _SMALLEST_EYE_PX = 32
 
 def open_stereo(data: PathLike, options: SourceOptions, purpose: Purpose = "train", calibrated: bool = True) -> list[Clip]:
     """The clips under a path. `frames` counts through all of them in order."""
-    if unknown := set(options) - set(SourceOptions.__annotations__):
-        raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
+    picked(options, SourceOptions)
     path = existing(data)
     takes = find_takes(path, purpose)
     offset = options.get("time_offset") or 0

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fathomer.depth.config import AugmentationSettings
+from fathomer.nn.sampling import affine_grid
 
 
 def _signed(noise: Tensor) -> Tensor:
@@ -45,17 +46,11 @@ class Warp:
 
     def apply(self, images: Tensor) -> Tensor:
         """What the network sees."""
-        return functional.grid_sample(images, _grid(self.source_from_seen, images), align_corners=False)
+        return functional.grid_sample(images, affine_grid(self.source_from_seen, *images.shape[2:]), align_corners=False)
 
     def undo(self, prediction: Tensor) -> tuple[Tensor, Tensor]:
         """The prediction in the source's pixels and scale, and where the network saw the source."""
-        grid = _grid(self.seen_from_source, prediction)
+        grid = affine_grid(self.seen_from_source, *prediction.shape[2:])
         moved = functional.grid_sample(prediction, grid, padding_mode="border", align_corners=False)
         factors = torch.stack([1 / self.zoom, torch.ones_like(self.zoom)], 1)
         return moved * factors[..., None, None], ((grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1))[:, None]
-
-
-def _grid(affine: Tensor, like: Tensor) -> Tensor:
-    y, x = ((2 * torch.arange(n, device=like.device) + 1) / n - 1 for n in like.shape[2:])
-    rows = affine[:, :, 1, None] * y + affine[:, :, 2, None]
-    return ((affine[:, :, 0, None] * x)[:, :, None] + rows[..., None]).permute(0, 2, 3, 1)

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
+from fathomer.core.familiarity import Familiarity
 from fathomer.core.frames import spread
 from fathomer.core.graphs import GraphSpec, count_flops
 from fathomer.core.images import resize
@@ -14,7 +15,7 @@ from fathomer.core.pictures import captioned, grid
 from fathomer.core.report import Report, Table
 from fathomer.core.training.job import Batch, Job, Position, Product, full_precision
 from fathomer.depth.config import DepthConfig
-from fathomer.depth.details import GRAPH, ErrorModel, Familiarity
+from fathomer.depth.details import GRAPH, ErrorModel
 from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.networks.network import DepthGraph, DepthNetwork
 from fathomer.depth.prediction.preview import colourise

@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
 from fathomer.core.model_folder import ModelFolder
+from fathomer.core.settings import picked
 from fathomer.core.training.config import TrainOptions
 from fathomer.core.training.run import Run
 from fathomer.depth.config import PIPELINE, DepthConfig
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
     from fathomer.depth.networks.network import DepthNetwork
 
 
-class DepthTrainOptions(TrainOptions, SourceOptions, total=False):
-    """Keyword arguments of `train`."""
+class CacheOption(TypedDict, total=False):
+    """Where to keep the prepared frames for later runs. By default they are deleted."""
 
-    cache: PathLike | None  # keeps the prepared frames here for later runs; by default they are deleted
+    cache: PathLike | None
+
+
+class DepthTrainOptions(TrainOptions, SourceOptions, CacheOption, total=False):
+    """Keyword arguments of `train`."""
 
 
 def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]) -> ModelFolder:
@@ -37,10 +42,9 @@ def train_network(
     alter: Callable[["DepthNetwork"], None] | None = None,
 ) -> ModelFolder:
     """As `train`, with a chance to alter the network before the first step."""
-    given: dict[str, Any] = dict(options)
-    reading = cast(SourceOptions, {name: given.pop(name) for name in SourceOptions.__annotations__ if name in given})
-    kept_cache = given.pop("cache", None)
-    with PIPELINE.start(out, cast(TrainOptions, given)) as run:
+    training_options, reading, own = picked(options, TrainOptions, SourceOptions, CacheOption)
+    kept_cache = own.get("cache")
+    with PIPELINE.start(out, training_options) as run:
         cache = Path(kept_cache) if kept_cache else run.folder.path / ".cache"
         sources = [(path, reading) for path in as_paths(data)] + _configured_sources(run)
         if not sources:

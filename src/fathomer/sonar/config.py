@@ -1,0 +1,120 @@
+"""The sonar pipeline's settings and presets."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from fathomer.core.settings import Settings, merged
+from fathomer.core.training.config import RunConfig
+from fathomer.core.training.run import Pipeline
+from fathomer.nn.wiring import WiringSettings
+
+
+class NetworkSettings(Settings):
+    """A trunk and a way of comparing, which combine freely. "descriptors", ours, has its own trunk."""
+
+    comparison: Literal["two-channel", "siamese", "contrastive", "descriptors"] = "two-channel"
+    trunk: Literal["densenet", "vgg", "cnn", "wired"] = "densenet"
+    filters: int = Field(32, gt=0, le=512)  # of the first layer
+    blocks: tuple[PositiveInt, ...] = Field((2, 2, 2), min_length=1, max_length=4)  # DenseNet's layers in each block
+    growth: PositiveInt = 18
+    compression: float = Field(0.5, gt=0, le=1)  # the share of channels that a transition keeps
+    trunk_dropout: float = Field(0.0, ge=0, lt=1)  # inside DenseNet
+    wiring: WiringSettings = WiringSettings(nodes=4, neighbours=2)
+    pooling: Literal["average", "flatten"] = "average"
+    dense: int = Field(0, ge=0)  # width of the hidden layer or the embedding; 0 for none
+    dropout: float = Field(0.0, ge=0, lt=1)  # in the head
+    margin: float = Field(1.0, gt=0)  # of the contrastive loss
+
+    @model_validator(mode="after")
+    def _has_embedding(self) -> Self:
+        if self.comparison in ("siamese", "contrastive") and not self.dense:
+            raise ValueError(f"a {self.comparison} comparison needs a dense width above 0")
+        return self
+
+
+class AugmentationSettings(Settings):
+    """How two views of one thing may differ. The paper's networks use `flip` and `gain` only."""
+
+    flip: bool = True
+    shift: float = Field(0.025, ge=0)  # share of the patch
+    turn_rad: float = Field(0.3, ge=0)
+    zoom: float = Field(0.1, ge=0)  # natural log of the largest factor, as are the next two
+    gain: float = Field(0.25, ge=0)
+    gamma: float = Field(0.25, ge=0)
+    speckle: float = Field(0.12, ge=0)
+    clutter: float = Field(1.0, ge=0)  # strength of another patch's texture, added
+
+
+class GroupSettings(Settings):
+    """What a batch of "descriptors" is made of: groups of views that all match each other."""
+
+    views: int = Field(4, ge=2)
+    synthetic_share: float = Field(0.55, ge=0, le=1)  # of made-up objects on real seabed
+    place_share: float = Field(0.125, gt=0, le=1)  # of one piece of seabed under known warps
+    rescale: float = Field(0.45, ge=0)  # a real class at another size counts as a new class
+    temperature: float = Field(0.15, gt=0)
+
+
+class SonarConfig(RunConfig):
+    """Everything that defines a sonar run."""
+
+    network: NetworkSettings = NetworkSettings()
+    augmentation: AugmentationSettings | None = AugmentationSettings()
+    groups: GroupSettings = GroupSettings()
+
+    @model_validator(mode="after")
+    def _has_views(self) -> Self:
+        if self.network.comparison == "descriptors" and self.augmentation is None:
+            raise ValueError("descriptors are learned from augmented views, so augmentation cannot be off")
+        return self
+
+
+_PAPER: dict[str, Any] = {
+    "training": {"epochs": 8, "schedule": "constant", "average": 0.99},
+}
+_CNN = merged(
+    _PAPER,
+    {
+        "network": {"trunk": "cnn", "filters": 16, "pooling": "flatten", "dropout": 0.5},
+        "training": {"batch_size": 128, "optimizer": "adam", "learning_rate": 1e-3},
+    },
+)
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "network": {"comparison": "descriptors", "filters": 16},
+        "training": {"minutes": 10, "batch_size": 32, "learning_rate": 4e-3, "weight_decay": 0.05, "average": 0.99},
+    },
+    "densenet-two-channel": merged(
+        _PAPER,
+        {"network": {"trunk_dropout": 0.2}, "training": {"batch_size": 128, "optimizer": "adadelta", "learning_rate": 0.03}},
+    ),
+    "densenet-siamese": merged(
+        _PAPER,
+        {
+            "network": {
+                "comparison": "siamese",
+                "filters": 16,
+                "blocks": (2, 2),
+                "growth": 30,
+                "compression": 0.7,
+                "trunk_dropout": 0.4,
+                "pooling": "flatten",
+                "dense": 512,
+                "dropout": 0.7,
+            },
+            "training": {"batch_size": 64, "optimizer": "adadelta", "learning_rate": 0.07},
+        },
+    ),
+    "vgg-siamese": merged(
+        _PAPER,
+        {
+            "network": {"comparison": "contrastive", "trunk": "vgg", "filters": 16, "pooling": "flatten", "dense": 2048, "dropout": 0.6},
+            "training": {"batch_size": 256, "optimizer": "nadam", "learning_rate": 2e-4},
+        },
+    ),
+    "cnn-two-channel": merged(_CNN, {"network": {"dense": 384}}),
+    "cnn-siamese": merged(_CNN, {"network": {"comparison": "siamese", "dense": 192}}),
+}
+PIPELINE = Pipeline("sonar", SonarConfig, PRESETS)

@@ -1,0 +1,1 @@
+"""Patches and pairs of them, from the files that users have."""

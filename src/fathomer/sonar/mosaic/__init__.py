@@ -1,0 +1,1 @@
+"""From a recording to poses and one blended picture."""

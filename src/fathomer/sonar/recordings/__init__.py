@@ -1,0 +1,1 @@
+"""Sonar recordings, read lazily as Cartesian fans."""
