@@ -43,9 +43,13 @@ def parse_document(text: str, path: Path) -> Any:
             return tomllib.loads(text)
         return yaml.load(text.expandtabs(4), _Loader)
     except RecursionError:
-        raise InputError(path, f"nested deeper than {limits.NESTING} levels", "Check that it is the right file") from None
+        raise InputError(
+            path, f"nested deeper than {limits.NESTING} levels", "Check that it is the right file"
+        ) from None
     except (ValueError, yaml.YAMLError) as error:
-        raise InputError(path, f"cannot be parsed ({' '.join(str(error).split())})", "Correct the file") from None
+        raise InputError(
+            path, f"cannot be parsed ({' '.join(str(error).split())})", "Correct the file"
+        ) from None
 
 
 def read_mapping(path: PathLike, max_bytes: int = limits.SETTINGS_BYTES) -> dict[str, Any]:

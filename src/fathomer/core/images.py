@@ -32,7 +32,9 @@ def _header_size(file: Path | io.BytesIO, origin: object) -> Size:
         with warnings.catch_warnings(action="ignore"), Image.open(file) as header:
             size = header.size
     except Image.DecompressionBombError:
-        raise InputError(origin, f"past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels", "Scale it down") from None
+        raise InputError(
+            origin, f"past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels", "Scale it down"
+        ) from None
     except (OSError, ValueError):
         raise _damaged(origin) from None
     check_size(size, origin)

@@ -4,10 +4,13 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 log = logging.getLogger("fathomer")
+command_line: ContextVar[str] = ContextVar("command_line", default="a call from Python")
+"""What is running, as pages state it. The command sets it."""
 
 
 @contextmanager

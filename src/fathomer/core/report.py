@@ -1,9 +1,6 @@
 """Self-contained HTML pages, which open offline and can load nothing."""
 
 import base64
-import math
-from collections.abc import Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,33 +8,13 @@ from typing import Any, Self
 
 from fathomer.core.arrays import Array
 from fathomer.core.files import output_folder, replacing
-
-command_line: ContextVar[str] = ContextVar("command_line", default="a call from Python")
-"""What made the page. The command sets it."""
-
-
-def cell_text(value: object) -> str:
-    """A table cell as pages and terminals show it."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "-"
-    if isinstance(value, float):
-        return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
-    return str(value)
-
-
-@dataclass(frozen=True)
-class Table:
-    """A titled table, for a page or a terminal."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
+from fathomer.core.images import encode_image
+from fathomer.core.progress import command_line
+from fathomer.core.table import Table, cell_text
 
 
 def data_url(image: Array, suffix: str = ".jpg") -> str:
     """An image as a URL that holds it."""
-    from fathomer.core.images import encode_image
-
     kind = "jpeg" if suffix == ".jpg" else "png"
     return f"data:image/{kind};base64,{base64.b64encode(encode_image(image, suffix)).decode()}"
 
@@ -78,10 +55,14 @@ class Report:
         """Write the page, and return where."""
         import jinja2
 
-        environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+        environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+        )
         environment.filters["cell"] = cell_text
         plotly = _plotly_source() if any("script" in block for block in self.blocks) else ""
-        page = environment.get_template("report.html").render(report=self, plotly=plotly, command=command_line.get())
+        page = environment.get_template("report.html").render(
+            report=self, plotly=plotly, command=command_line.get()
+        )
         output_folder(path.parent)
         with replacing(path) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -1,6 +1,7 @@
 """Validated configuration, and how layers of it combine."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -53,4 +54,19 @@ def picked(options: Mapping[str, Any], *groups: type) -> list[Any]:
     """Keyword arguments sorted into one dictionary for each TypedDict; one that none has is an error."""
     if unknown := set(options).difference(*(group.__annotations__ for group in groups)):
         raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-    return [{name: value for name, value in options.items() if name in group.__annotations__} for group in groups]
+    return [
+        {name: value for name, value in options.items() if name in group.__annotations__} for group in groups
+    ]
+
+
+def integers(value: str | Sequence[int], option: str, form: str) -> tuple[int, ...]:
+    """The whole numbers in an option such as "640x480", as many as `form` shows."""
+    separator = r"\s*[x,:+\N{MULTIPLICATION SIGN}]\s*|\s+"
+    parts = re.split(separator, value.strip().lower()) if isinstance(value, str) else list(map(str, value))
+    if (
+        len(parts) != len(re.findall("[A-Z]", form))
+        or not all(map(str.isdecimal, parts))
+        or min(map(int, parts[-2:])) < 8
+    ):
+        raise InputError(f"{option} {value}", "not understood", f"Write {form} in pixels")
+    return tuple(map(int, parts))

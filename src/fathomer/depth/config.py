@@ -40,7 +40,9 @@ class NetworkSettings(Settings):
         if len(self.upsampled_widths) != stages or len(self.skip_widths or self.decoder_widths) != stages:
             raise ValueError("decoder_widths, upsampled_widths and skip_widths must be equally long")
         if not self.scales <= stages <= (5 if self.encoder == "resnet18" else len(self.widths)):
-            raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
+            raise ValueError(
+                "the decoder needs at least as many stages as scales, and no more than the encoder"
+            )
         if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
             raise ValueError("heads must divide every width")
         if self.output == "uncertainty" and (self.scales > 1 or self.feed_disparity):
@@ -113,7 +115,14 @@ class DepthConfig(RunConfig):
 
 
 _PAPER_SSIM: dict[str, Any] = {
-    "training": {"epochs": 200, "batch_size": 8, "optimizer": "adam", "learning_rate": 1e-4, "schedule": "constant", "validations": 20}
+    "training": {
+        "epochs": 200,
+        "batch_size": 8,
+        "optimizer": "adam",
+        "learning_rate": 1e-4,
+        "schedule": "constant",
+        "validations": 20,
+    }
 }
 _PAPER = merged(_PAPER_SSIM, {"loss": {"adversarial": 1.0, "feature": 0.05}})
 _PLAIN_DECODER = {"decoder": "interpolate", "skip_widths": None}
@@ -135,9 +144,28 @@ _FAST: dict[str, Any] = {
         "feed_disparity": False,
         "output": "uncertainty",
     },
-    "loss": {"reconstruction": 0.1, "smoothness": 0.1, "consistency": 0, "hints": 1.0, "masks": True, "ignore_brightness": True},
-    "augmentation": {"colour": 0.8, "gamma": 0.15, "channel_gain": 0.1, "brightness": (0.8, 1.25), "warp": 0.8},
-    "training": {"minutes": 10, "batch_size": 4, "learning_rate": 4e-3, "weight_decay": 0.05, "clip_norm": 1.0},
+    "loss": {
+        "reconstruction": 0.1,
+        "smoothness": 0.1,
+        "consistency": 0,
+        "hints": 1.0,
+        "masks": True,
+        "ignore_brightness": True,
+    },
+    "augmentation": {
+        "colour": 0.8,
+        "gamma": 0.06,
+        "channel_gain": 0.05,
+        "brightness": (0.9, 1.1),
+        "warp": 0.8,
+    },
+    "training": {
+        "minutes": 10,
+        "batch_size": 4,
+        "learning_rate": 1.5e-3,
+        "weight_decay": 0.05,
+        "clip_norm": 1.0,
+    },
 }
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -32,7 +32,9 @@ class Pinhole(Settings):
     @property
     def matrix(self) -> Array:
         """The 3 x 3 camera matrix."""
-        return np.array([[self.focal_px, 0, self.centre_x_px], [0, self.focal_y_px, self.centre_y_px], [0, 0, 1]])
+        return np.array(
+            [[self.focal_px, 0, self.centre_x_px], [0, self.focal_y_px, self.centre_y_px], [0, 0, 1]]
+        )
 
     @staticmethod
     def fields_of(matrix: Array) -> dict[str, Any]:
@@ -151,7 +153,9 @@ def rectifying_maps(calibration: Calibration, eye: int) -> tuple[Array, Array]:
     camera, matrix = calibration.raw[eye], calibration.rig.matrix
     matrix[0, 2] += eye * calibration.rig.disparity_offset_px
     distortion = np.array(camera.distortion)
-    return cv2.initUndistortRectifyMap(camera.matrix, distortion, camera.rotation, matrix, calibration.size, cv2.CV_32FC1)
+    return cv2.initUndistortRectifyMap(
+        camera.matrix, distortion, camera.rotation, matrix, calibration.size, cv2.CV_32FC1
+    )
 
 
 def ray_image(camera: Pinhole, size: Size, step: int = 8) -> Array:
@@ -185,3 +189,13 @@ def unrectify(values: Array, calibration: Calibration | None, size: Size) -> Arr
         return cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
     positions, _ = unrectifying_maps(calibration.resized(size), size_of(values))
     return cv2.remap(values, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def unrectified_depth(disparity_px: Array, calibration: Calibration, rectified_size: Size) -> Array:
+    """Z in the camera of the given frame, from a disparity that `unrectify` brought from a map of that size."""
+    depth = calibration.rig.depth_mm(disparity_px)
+    return (
+        depth
+        if calibration.raw is None
+        else np.multiply(depth, unrectifying_maps(calibration, rectified_size)[1], out=depth)
+    )

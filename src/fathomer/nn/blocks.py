@@ -12,7 +12,9 @@ from fathomer.nn.attention import EfficientAttention
 Activation = Literal["elu", "relu"]
 
 
-def conv_unit(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = "relu") -> nn.Sequential:
+def conv_unit(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, activation: Activation = "relu"
+) -> nn.Sequential:
     """Convolution, BatchNorm and an activation."""
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
@@ -42,14 +44,23 @@ class Node(nn.Module):
 class WiredBlock(nn.Module):
     """Convolutions joined by a graph. Sources set the width and the stride, and sinks are averaged."""
 
-    def __init__(self, wiring: Wiring, inputs: int, outputs: int, kernel: int, stride: int, activation: Activation) -> None:
+    def __init__(
+        self, wiring: Wiring, inputs: int, outputs: int, kernel: int, stride: int, activation: Activation
+    ) -> None:
         super().__init__()
-        self.wiring, self.sinks = wiring, wiring.sinks
-        self.feeds = [wiring.inputs(node) for node in range(wiring.nodes)]
+        self.connect(wiring)
         self.nodes = nn.ModuleList(
-            Node(len(feed), conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation))
+            Node(
+                len(feed),
+                conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation),
+            )
             for feed in self.feeds
         )
+
+    def connect(self, wiring: Wiring) -> None:
+        """Say which node feeds which."""
+        self.wiring, self.sinks = wiring, wiring.sinks
+        self.feeds = [wiring.inputs(node) for node in range(wiring.nodes)]
 
     def forward(self, x: Tensor) -> Tensor:
         results: list[Tensor] = []
@@ -64,7 +75,9 @@ class WiredBlock(nn.Module):
             (start, end): weight
             for end, feed in enumerate(self.feeds)
             if feed
-            for start, weight in zip(feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True)
+            for start, weight in zip(
+                feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True
+            )
         }
 
 

@@ -35,7 +35,9 @@ class WiringSettings(Settings):
         import networkx
 
         neighbours = min(self.neighbours, self.nodes)
-        graph = networkx.watts_strogatz_graph(self.nodes, neighbours, self.rewiring, seed=self.block_seed(block))
+        graph = networkx.watts_strogatz_graph(
+            self.nodes, neighbours, self.rewiring, seed=self.block_seed(block)
+        )
         return Wiring(nodes=self.nodes, edges=tuple(sorted((min(edge), max(edge)) for edge in graph.edges)))
 
     def wirings(self, stored: Sequence[Wiring] = ()) -> Iterator[Wiring]:

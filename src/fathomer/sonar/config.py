@@ -16,7 +16,9 @@ class NetworkSettings(Settings):
     comparison: Literal["two-channel", "siamese", "contrastive", "descriptors"] = "two-channel"
     trunk: Literal["densenet", "vgg", "cnn", "wired"] = "densenet"
     filters: int = Field(32, gt=0, le=512)  # of the first layer
-    blocks: tuple[PositiveInt, ...] = Field((2, 2, 2), min_length=1, max_length=4)  # DenseNet's layers in each block
+    blocks: tuple[PositiveInt, ...] = Field(
+        (2, 2, 2), min_length=1, max_length=4
+    )  # DenseNet's layers in each block
     growth: PositiveInt = 18
     compression: float = Field(0.5, gt=0, le=1)  # the share of channels that a transition keeps
     trunk_dropout: float = Field(0.0, ge=0, lt=1)  # inside DenseNet
@@ -84,11 +86,20 @@ _CNN = merged(
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "network": {"comparison": "descriptors", "filters": 16},
-        "training": {"minutes": 10, "batch_size": 32, "learning_rate": 4e-3, "weight_decay": 0.05, "average": 0.99},
+        "training": {
+            "minutes": 10,
+            "batch_size": 32,
+            "learning_rate": 4e-3,
+            "weight_decay": 0.05,
+            "average": 0.99,
+        },
     },
     "densenet-two-channel": merged(
         _PAPER,
-        {"network": {"trunk_dropout": 0.2}, "training": {"batch_size": 128, "optimizer": "adadelta", "learning_rate": 0.03}},
+        {
+            "network": {"trunk_dropout": 0.2},
+            "training": {"batch_size": 128, "optimizer": "adadelta", "learning_rate": 0.03},
+        },
     ),
     "densenet-siamese": merged(
         _PAPER,
@@ -110,7 +121,14 @@ PRESETS: dict[str, dict[str, Any]] = {
     "vgg-siamese": merged(
         _PAPER,
         {
-            "network": {"comparison": "contrastive", "trunk": "vgg", "filters": 16, "pooling": "flatten", "dense": 2048, "dropout": 0.6},
+            "network": {
+                "comparison": "contrastive",
+                "trunk": "vgg",
+                "filters": 16,
+                "pooling": "flatten",
+                "dense": 2048,
+                "dropout": 0.6,
+            },
             "training": {"batch_size": 256, "optimizer": "nadam", "learning_rate": 2e-4},
         },
     ),

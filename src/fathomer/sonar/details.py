@@ -33,7 +33,9 @@ class Logistic(Settings):
         centre, scale = float(raw.mean()), float(raw.std())
         if not scale > 0 or len(np.unique(labels)) < 2:
             return cls(gain=0.0)
-        model = LogisticRegression(class_weight="balanced" if balanced else None).fit((raw[:, None] - centre) / scale, labels)
+        model = LogisticRegression(class_weight="balanced" if balanced else None).fit(
+            (raw[:, None] - centre) / scale, labels
+        )
         gain = float(model.coef_[0, 0]) / scale
         return cls(gain=gain, bias=float(model.intercept_[0]) - gain * centre)
 
@@ -51,7 +53,10 @@ class DropoutLayer(Settings):
 def dropout_masks(layers: tuple[DropoutLayer, ...], passes: int, seed: int) -> list[Array]:
     """For each layer, 1 + `passes` masks. The first drops nothing. All pairs share them, so batching changes no score."""
     rng = np.random.default_rng(seed)
-    masks = [(rng.random((1 + passes, *layer.shape), np.float32) >= layer.rate) / np.float32(1 - layer.rate) for layer in layers]
+    masks = [
+        (rng.random((1 + passes, *layer.shape), np.float32) >= layer.rate) / np.float32(1 - layer.rate)
+        for layer in layers
+    ]
     for mask in masks:
         mask[0] = 1
     return masks

@@ -11,7 +11,8 @@ from fathomer.core.errors import InputError
 from fathomer.core.files import output_folder
 from fathomer.core.frames import spread
 from fathomer.core.images import write_image
-from fathomer.core.report import Report, Table
+from fathomer.core.report import Report
+from fathomer.core.table import Table
 from fathomer.sonar.data.pairs import BACKGROUND, OTHER_CLASS, PARTS, PairSet
 from fathomer.sonar.data.sources import ArrayKeys, scoring_pairs
 from fathomer.sonar.figures import pairs_picture, roc_picture
@@ -60,11 +61,23 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         """As plain values, with the matcher's own at the top level."""
-        return asdict(self.model) | {"pairs": self.pairs, "others": {name: asdict(one) for name, one in self.others.items()}}
+        return asdict(self.model) | {
+            "pairs": self.pairs,
+            "others": {name: asdict(one) for name, one in self.others.items()},
+        }
 
     def table(self) -> Table:
         """For people."""
-        header = "", "AUC", "95% interval", "object-object", "object-background", "accuracy", "calibration error", "mistake AUC"
+        header = (
+            "",
+            "AUC",
+            "95% interval",
+            "object-object",
+            "object-background",
+            "accuracy",
+            "calibration error",
+            "mistake AUC",
+        )
         rows = [
             [name, *(asdict(one) | {"auc_interval": "{:.3f}-{:.3f}".format(*one.auc_interval)}).values()]
             for name, one in ({"matcher": self.model} | self.others).items()
@@ -88,11 +101,24 @@ def evaluate(
     data = scoring_pairs(pairs, part, keys)
     each = matcher.score_members(data.patches, data.pairs, passes, seed)
     whole = combined(each)
-    members = {f"{n}. {m.name}": one for n, (m, one) in enumerate(zip(matcher.members, each, strict=True), 1) if len(each) > 1}
+    members = {
+        f"{n}. {m.name}": one
+        for n, (m, one) in enumerate(zip(matcher.members, each, strict=True), 1)
+        if len(each) > 1
+    }
     others = members | {_BASELINE: load_matcher(_BASELINE).score_members(data.patches, data.pairs)[0]}
-    result = Evaluation(len(data.pairs), Metrics.of(data, whole), {name: Metrics.of(data, one) for name, one in others.items()})
+    result = Evaluation(
+        len(data.pairs),
+        Metrics.of(data, whole),
+        {name: Metrics.of(data, one) for name, one in others.items()},
+    )
     if out is not None:
-        _write_report(output_folder(out), Report(f"Sonar evaluation: {pairs}").tables(result.table()), data, {"matcher": whole} | others)
+        _write_report(
+            output_folder(out),
+            Report(f"Sonar evaluation: {pairs}").tables(result.table()),
+            data,
+            {"matcher": whole} | others,
+        )
     return result
 
 

@@ -32,14 +32,22 @@ class Matcher:
         """Score a[i] against b[i]. `passes` and `seed` are for models with Monte Carlo dropout; 0 passes skips it."""
         first, second = as_patches(a), as_patches(b)
         if len(first) != len(second):
-            raise InputError("the patches", f"there are {len(first)} and {len(second)}", "Give two equally long sequences")
+            raise InputError(
+                "the patches", f"there are {len(first)} and {len(second)}", "Give two equally long sequences"
+            )
         pairs = np.arange(2 * len(first)).reshape(2, -1).T
         return combined(self.score_members(np.concatenate([first, second]), pairs, passes, seed))
 
-    def score_members(self, patches: Array, pairs: Array, passes: int = PASSES, seed: int = 0) -> list[Scores]:
+    def score_members(
+        self, patches: Array, pairs: Array, passes: int = PASSES, seed: int = 0
+    ) -> list[Scores]:
         """Each member's scores for M x 2 indices into N x 96 x 96 patches."""
         if not 0 <= passes <= 1000 or seed < 0:
-            raise InputError("--passes and --seed", "passes must be from 0 to 1000, and the seed at least 0", "Correct them")
+            raise InputError(
+                "--passes and --seed",
+                "passes must be from 0 to 1000, and the seed at least 0",
+                "Correct them",
+            )
         if not len(pairs):
             return [Scores(*np.zeros((3, 0), np.float32))]
         return [member.score(patches, pairs, passes, seed) for member in self.members]

@@ -14,12 +14,12 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.engine import EngineName, Graph, open_graph
 from fathomer.core.model_folder import ModelFolder
 from fathomer.sonar.baselines import BASELINES
+from fathomer.sonar.bundle import BUNDLED, model_path
 from fathomer.sonar.details import DESCRIPTOR_GRAPH, PAIR_GRAPH, Logistic, SonarDetails, dropout_masks
 
 if TYPE_CHECKING:
     from torch import nn
 
-BUNDLED = Path(__file__).parent / "bundled"
 _PATCHES_AT_ONCE = 64
 
 
@@ -63,7 +63,9 @@ class PairMember(Member):
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
         masks, graph = dropout_masks(self.details.dropout, passes, seed), self.graph(PAIR_GRAPH)
         step = max(1, 2 * _PATCHES_AT_ONCE // (1 + passes))
-        raw = np.concatenate([graph(*patches[pairs[n : n + step].T], *masks)[0] for n in range(0, len(pairs), step)])
+        raw = np.concatenate(
+            [graph(*patches[pairs[n : n + step].T], *masks)[0] for n in range(0, len(pairs), step)]
+        )
         samples = self.details.calibration(raw)
         return Scores(samples[:, 0], samples[:, min(1, raw.shape[1] - 1) :].std(axis=1), raw[:, 0])
 
@@ -71,7 +73,13 @@ class PairMember(Member):
 def part_products(a: Array, b: Array, widths: Sequence[int]) -> Array:
     """M x parts: the dot product of each part of M pairs of descriptors."""
     ends = np.cumsum(widths)
-    return np.stack([np.vecdot(a[:, end - width : end], b[:, end - width : end]) for width, end in zip(widths, ends, strict=True)], 1)
+    return np.stack(
+        [
+            np.vecdot(a[:, end - width : end], b[:, end - width : end])
+            for width, end in zip(widths, ends, strict=True)
+        ],
+        1,
+    )
 
 
 class DescriptorMember(Member):
@@ -80,16 +88,22 @@ class DescriptorMember(Member):
     def describe(self, patches: Array) -> Array:
         """N x D."""
         graph = self.graph(DESCRIPTOR_GRAPH)
-        return np.concatenate([graph(patches[n : n + _PATCHES_AT_ONCE])[0] for n in range(0, len(patches), _PATCHES_AT_ONCE)])
+        return np.concatenate(
+            [graph(patches[n : n + _PATCHES_AT_ONCE])[0] for n in range(0, len(patches), _PATCHES_AT_ONCE)]
+        )
 
     def _scores(self, parts: Sequence[Array] | Array) -> Scores:
         raw = np.mean(parts, axis=0)
-        opinions = [calibration(part) for calibration, part in zip(self.details.part_calibrations, parts, strict=True)]
+        opinions = [
+            calibration(part) for calibration, part in zip(self.details.part_calibrations, parts, strict=True)
+        ]
         return Scores(self.details.calibration(raw), np.std(opinions, axis=0), raw)
 
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
         descriptors, widths = self.describe(patches), self.details.part_widths
-        products = [part_products(*descriptors[pairs[n : n + 256].T], widths) for n in range(0, len(pairs), 256)]
+        products = [
+            part_products(*descriptors[pairs[n : n + 256].T], widths) for n in range(0, len(pairs), 256)
+        ]
         return self._scores(np.concatenate(products).T)
 
     def score_all(self, a: Array, b: Array, passes: int, seed: int) -> Scores:
@@ -99,11 +113,6 @@ class DescriptorMember(Member):
         return self._scores([one @ other.T for one, other in zip(first, second, strict=True)])
 
 
-def model_path(model: PathLike) -> PathLike:
-    """Where a model is; "bundled" names the one that ships with Fathomer."""
-    return BUNDLED / "fast" if model == "bundled" else model
-
-
 def torch_module(folder: ModelFolder, graph: str) -> "nn.Module":
     """One of a model's graphs, in PyTorch."""
     from fathomer.sonar.networks.build import load_network
@@ -111,7 +120,9 @@ def torch_module(folder: ModelFolder, graph: str) -> "nn.Module":
     from fathomer.sonar.networks.pair import PairGraph, PairNetwork
 
     network = load_network(folder)
-    return (PairGraph(network) if isinstance(network, PairNetwork) else ImageGraph(network, Path(graph).stem)).eval()
+    return (
+        PairGraph(network) if isinstance(network, PairNetwork) else ImageGraph(network, Path(graph).stem)
+    ).eval()
 
 
 def load_member(model: PathLike, engine: EngineName = "auto") -> Member:
@@ -123,4 +134,8 @@ def load_member(model: PathLike, engine: EngineName = "auto") -> Member:
     folder = ModelFolder.open(model_path(model), "sonar")
     details = SonarDetails.parse(folder.manifest.details, folder.path)
     member_type = DescriptorMember if details.part_widths else PairMember
-    return member_type(str(model), details, lambda graph: open_graph(folder, graph, engine, lambda: torch_module(folder, graph)))
+    return member_type(
+        str(model),
+        details,
+        lambda graph: open_graph(folder, graph, engine, lambda: torch_module(folder, graph)),
+    )

@@ -24,6 +24,7 @@ class TrainSettings(Settings):
     schedule: Literal["constant", "cosine"] = "cosine"
     clip_norm: float | None = Field(None, gt=0)
     average: float = Field(0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
+    freeze_statistics: float = Field(1.0, ge=0, le=1)  # share of the run after which BatchNorm's are fixed
     validations: int = Field(8, gt=0)  # spread evenly over the run
     precision: Literal["auto", "float32"] = "auto"
     compile: bool | None = None  # None compiles long runs on CUDA

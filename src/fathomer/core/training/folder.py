@@ -45,7 +45,9 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(self.path, "another run is writing here", "Wait for it, or choose another --out") from None
+            raise InputError(
+                self.path, "another run is writing here", "Wait for it, or choose another --out"
+            ) from None
         try:
             if not may_replace and (holds_model(self.path) or self.checkpoint.exists()):
                 remedy = "Choose another --out, or pass --resume to go on or --overwrite to replace it"

@@ -32,6 +32,7 @@ class Product:
     graphs: dict[str, GraphSpec]
     wirings: tuple[Wiring, ...]
     details: dict[str, Any]
+    samples: Array  # a few held-out inputs, on which `export` checks its file
 
 
 class Job(nn.Module, ABC):

@@ -31,8 +31,13 @@ class Pipeline(Generic[C]):
     config_type: type[C]
     presets: Mapping[str, Mapping[str, Any]]
 
-    def configure(self, options: TrainOptions, base: Mapping[str, Any] | None = None) -> C:
-        """The preset (or else `base`), then the configuration file, then the options."""
+    def configure(
+        self,
+        options: TrainOptions,
+        base: Mapping[str, Any] | None = None,
+        last: Mapping[str, Any] | None = None,
+    ) -> C:
+        """The preset (or else `base`), then the configuration file, then the options, then `last`."""
         given = options.get("config") or {}
         overrides = merged(given if isinstance(given, Mapping) else read_mapping(given))
         named = options.get("preset") or overrides.get("preset")
@@ -41,7 +46,7 @@ class Pipeline(Generic[C]):
             raise InputError(f"preset {preset}", "unknown", f"Choose among {', '.join(self.presets)}")
         values = merged(base if base and base["preset"] == preset else self.presets[preset])
         flags = {name: options.get(name) for name in (*LENGTHS, "seed") if options.get(name) is not None}
-        for layer in (overrides, {"training": flags}):
+        for layer in (overrides, {"training": flags}, last or {}):
             training = layer.get("training")
             if isinstance(training, Mapping) and any(training.get(name) is not None for name in LENGTHS):
                 values = merged(values, {"training": dict.fromkeys(LENGTHS)})
@@ -50,7 +55,9 @@ class Pipeline(Generic[C]):
         return self.config_type.parse(values | {"preset": preset}, origin)
 
     @contextmanager
-    def start(self, out: PathLike, options: TrainOptions) -> Iterator["Run[C]"]:
+    def start(
+        self, out: PathLike, options: TrainOptions, last: Mapping[str, Any] | None = None
+    ) -> Iterator["Run[C]"]:
         """Settle the configuration and claim the folder; the block prepares the data and calls `fit`."""
         if (options.get("devices") or 1) < 1:
             raise InputError("--devices", "it must be at least 1", "Correct it")
@@ -65,8 +72,10 @@ class Pipeline(Generic[C]):
         if resume:
             base = folder.recorded().get("config", base)
             if holds_model(folder.path) and not folder.checkpoint.exists():
-                raise InputError(folder.path, "there is no checkpoint to resume", "Go on from the model with --from")
-        config = self.configure(options, base)
+                raise InputError(
+                    folder.path, "there is no checkpoint to resume", "Go on from the model with --from"
+                )
+        config = self.configure(options, base, last)
         writes = current_launch().rank == 0
         with folder.claimed(resume or options.get("overwrite", False)) if writes else nullcontext():
             yield Run(self.task, config, folder, parent, options, writes)
@@ -105,12 +114,23 @@ class Run(Generic[C]):
         publisher = Publisher(self.folder, self.task, self.config)
         supervisor = Supervisor(publisher, self.options["started"], self.options.get("stop_early"))
         checkpoint = self.folder.checkpoint if self.resumes else None
-        fit(TrainingModule(job, self.config.training), supervisor, self.options.get("devices") or 1, checkpoint)
+        fit(
+            TrainingModule(job, self.config.training),
+            supervisor,
+            self.options.get("devices") or 1,
+            checkpoint,
+        )
         outcome = self.folder.recorded()["outcome"]
         if outcome == "interrupted":
-            raise Interrupted(f"Stopped and saved in {self.folder.path}. The same command with --resume goes on.")
+            raise Interrupted(
+                f"Stopped and saved in {self.folder.path}. The same command with --resume goes on."
+            )
         if outcome != "complete":
-            kept = "The last good weights are kept" if self.folder.checkpoint.exists() else "No weights were good"
+            kept = (
+                "The last good weights are kept"
+                if self.folder.checkpoint.exists()
+                else "No weights were good"
+            )
             raise TrainingError(f"Training stopped: {outcome}. {kept}. Try a lower training.learning_rate.")
         return ModelFolder.open(self.folder.path)
 
@@ -121,5 +141,7 @@ class Run(Generic[C]):
         same_settings = merged(recorded.get("config", {}), any_length) == merged(config, any_length)
         if not same_settings or recorded.get("data") != data:
             cause = f"it was trained with other {'data' if same_settings else 'settings'}"
-            raise InputError(self.folder.path, cause, "Resume with the same command, or start a new run with --from")
+            raise InputError(
+                self.folder.path, cause, "Resume with the same command, or start a new run with --from"
+            )
         return recorded["outcome"] == "complete" and recorded["config"] == config

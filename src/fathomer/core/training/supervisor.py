@@ -27,7 +27,9 @@ _EXIT_SECONDS = 2.5  # kept back from a time budget for the report and for leavi
 class Supervisor(Callback):
     """All processes take each decision at the same step, and only the first one writes."""
 
-    def __init__(self, publisher: Publisher, started: float, stop_early: Callable[[int, float], bool] | None) -> None:
+    def __init__(
+        self, publisher: Publisher, started: float, stop_early: Callable[[int, float], bool] | None
+    ) -> None:
         self.publisher, self.started, self.stop_early = publisher, started, stop_early
         self.best: Snapshot | None = None
         self.history: list[dict[str, float]] = []
@@ -67,7 +69,9 @@ class Supervisor(Callback):
             self.terms[name].append(value)
         now, earlier = time.time(), self.share
         mine = [self._share(module), not all(map(math.isfinite, values)), self.signalled]
-        share, diverged, signalled, overdue = _largest([*mine, now - self.saved_at > _CHECKPOINT_SECONDS], module)
+        share, diverged, signalled, overdue = _largest(
+            [*mine, now - self.saved_at > _CHECKPOINT_SECONDS], module
+        )
         self._move(module, share)
         self.advance(share)
         marks = module.settings.validations
@@ -121,7 +125,9 @@ class Supervisor(Callback):
         means = {f"train_{name}": float(np.mean(values)) for name, values in self.terms.items()}
         self.terms.clear()
         position = {"step": self.step, "epoch": module.position.epoch, "seconds": self._spent_s()}
-        self.history.append(position | means | {f"validation_{name}": value for name, value in metrics.items()})
+        self.history.append(
+            position | means | {f"validation_{name}": value for name, value in metrics.items()}
+        )
         improved = self.best is None or metrics["loss"] <= self.best.metrics["loss"]
         if improved:
             self.best = Snapshot.of(module.kept_network, self.step, metrics, measured)

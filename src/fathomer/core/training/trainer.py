@@ -12,15 +12,18 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins import CheckpointIO
-from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.plugins.environments import (
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.strategies import DDPStrategy
 
 from fathomer.core.concurrency import cores
 from fathomer.core.errors import InputError
 from fathomer.core.files import replacing
 from fathomer.core.hardware import cpu_has_bf16
-from fathomer.core.progress import log
-from fathomer.core.report import command_line
+from fathomer.core.progress import command_line, log
 from fathomer.core.training.cluster import current_launch
 from fathomer.core.training.module import TrainingModule
 from fathomer.core.training.supervisor import Supervisor
@@ -37,7 +40,9 @@ class SafeCheckpoints(CheckpointIO):
             except RuntimeError as error:
                 raise (error.__context__ or error) from None
 
-    def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: Any = None) -> dict[str, Any]:
+    def load_checkpoint(
+        self, path: Any, map_location: Any = None, weights_only: Any = None
+    ) -> dict[str, Any]:
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
         except (RuntimeError, UnpicklingError, EOFError, OSError):

@@ -9,12 +9,17 @@ import numpy as np
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.core.images import resize
-from fathomer.core.settings import Settings
-from fathomer.depth.footage.options import Packing, integers
+from fathomer.core.settings import Settings, integers
+from fathomer.depth.footage.options import Packing
 from fathomer.depth.matching import find_features, is_dark, match_features
 from fathomer.depth.rig import Box
 
-SQUEEZE: dict[Packing, tuple[int, int]] = {"mono": (1, 1), "side-by-side": (2, 1), "stacked": (1, 2), "rows": (1, 2)}
+SQUEEZE: dict[Packing, tuple[int, int]] = {
+    "mono": (1, 1),
+    "side-by-side": (2, 1),
+    "stacked": (1, 2),
+    "rows": (1, 2),
+}
 """How many times as wide and as tall a packed frame is as one of its eyes."""
 _FEWEST_MATCHES = 8
 
@@ -33,7 +38,9 @@ def unpack(frame: Array, packing: Packing) -> tuple[Array, Array]:
     return frame, frame
 
 
-def find_packing(frames: Sequence[Array], among: Sequence[Packing] = ("side-by-side", "stacked", "rows")) -> Packing:
+def find_packing(
+    frames: Sequence[Array], among: Sequence[Packing] = ("side-by-side", "stacked", "rows")
+) -> Packing:
     """The packing under which the halves of these frames show the same scene."""
     votes: dict[Packing, float] = {}
     for packing in among:
@@ -43,7 +50,9 @@ def find_packing(frames: Sequence[Array], among: Sequence[Packing] = ("side-by-s
         for frame in frames:
             eyes = unpack(frame, packing)
             shifts = match_features(*(find_features(eye, 80_000) for eye in eyes))[:, 2:]
-            level = np.abs(shifts[:, 1] - np.median(shifts[:, 1]) if len(shifts) else []) < 0.02 * len(eyes[0])
+            level = np.abs(shifts[:, 1] - np.median(shifts[:, 1]) if len(shifts) else []) < 0.02 * len(
+                eyes[0]
+            )
             level &= np.abs(shifts[:, 1]) < 0.15 * len(eyes[0])
             # Neighbouring rows always look alike, so there only a shift counts.
             shifted = np.mean(np.abs(shifts[level, 0]) > 2) > 0.6 if level.any() else False
@@ -56,7 +65,10 @@ def find_packing(frames: Sequence[Array], among: Sequence[Packing] = ("side-by-s
 def is_combed(image: Array) -> bool:
     """Whether neighbouring rows differ more than rows two apart do, as they do in interlaced motion."""
     rows = image[:, ::4, 1].astype(np.float32)
-    near, far = (np.abs(2 * rows[2:-2] - rows[2 - gap : -2 - gap] - rows[2 + gap :][: len(rows) - 4]).mean() for gap in (1, 2))
+    near, far = (
+        np.abs(2 * rows[2:-2] - rows[2 - gap : -2 - gap] - rows[2 + gap :][: len(rows) - 4]).mean()
+        for gap in (1, 2)
+    )
     return bool(near > 1.1 * far)
 
 
@@ -72,7 +84,11 @@ def find_crop(option: str | Sequence[int] | None, eyes: Sequence[Array]) -> Box 
         return int(columns[0]), int(rows[0]), int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1
     x, y, width, height = integers(option, "--crop", "X,Y,W,H")
     if x + width > eyes[0].shape[1] or y + height > eyes[0].shape[0]:
-        raise InputError(f"--crop {option}", "it reaches outside an eye's {}x{} pixels".format(*size_of(eyes[0])), "Correct it")
+        raise InputError(
+            f"--crop {option}",
+            "it reaches outside an eye's {}x{} pixels".format(*size_of(eyes[0])),
+            "Correct it",
+        )
     return x, y, width, height
 
 
@@ -98,7 +114,9 @@ def find_overlay(images: Sequence[Array]) -> Array | None:
 
 def blank(image: Array, mask: Array | None) -> Array:
     """A copy that is black under a mask of any resolution."""
-    return image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
+    return (
+        image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
+    )
 
 
 class Capture(Settings):
@@ -119,7 +137,9 @@ class Capture(Settings):
         """For the same capture at another resolution."""
         crop = None
         if self.crop is not None:
-            x, y, width, height = (round(value * eye_size[i % 2] / self.eye_size[i % 2]) for i, value in enumerate(self.crop))
+            x, y, width, height = (
+                round(value * eye_size[i % 2] / self.eye_size[i % 2]) for i, value in enumerate(self.crop)
+            )
             crop = x, y, min(width, eye_size[0] - x), min(height, eye_size[1] - y)
         return self.model_copy(update={"eye_size": eye_size, "crop": crop})
 
@@ -133,7 +153,9 @@ class Capture(Settings):
             eye = eye.copy()
             above, below = eye[:-2:2], eye[2::2]
             eye[1:-1:2] = cv2.addWeighted(above, 0.5, below, 0.5, 0)
-        if self.crop is not None:
-            x, y, width, height = self.crop
-            eye = eye[y : y + height, x : x + width]
-        return np.ascontiguousarray(eye)
+        return np.ascontiguousarray(self.cropped(eye))
+
+    def cropped(self, values: Array) -> Array:
+        """The picture's part of any map over an eye."""
+        x, y, width, height = self.crop or (0, 0, *self.eye_size)
+        return values[y : y + height, x : x + width]

@@ -1,11 +1,9 @@
 """The options of everything that reads stereo footage."""
 
-import re
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from fathomer.core.arrays import PathLike
-from fathomer.core.errors import InputError
 from fathomer.core.frames import Selection
 from fathomer.core.settings import Settings
 
@@ -25,15 +23,6 @@ class SourceOptions(TypedDict, total=False):
     crop: str | Sequence[int] | None  # "X,Y,W,H" in one eye's pixels, or "auto"
     swap_eyes: bool
     time_offset: int  # left frame n goes with right frame n + time_offset
-
-
-def integers(value: str | Sequence[int], option: str, form: str) -> tuple[int, ...]:
-    """The whole numbers in an option such as "640x480", as many as `form` shows."""
-    separator = r"\s*[x,:+\N{MULTIPLICATION SIGN}]\s*|\s+"
-    parts = re.split(separator, value.strip().lower()) if isinstance(value, str) else list(map(str, value))
-    if len(parts) != len(re.findall("[A-Z]", form)) or not all(map(str.isdecimal, parts)) or min(map(int, parts[-2:])) < 8:
-        raise InputError(f"{option} {value}", "not understood", f"Write {form} in pixels")
-    return tuple(map(int, parts))
 
 
 class SourceEntry(Settings):

@@ -10,7 +10,13 @@ from fathomer.core.frames import VIDEO_SUFFIXES, Frames, ImageFiles, open_frames
 from fathomer.core.images import IMAGE_SUFFIXES
 from fathomer.core.progress import log
 
-_NUMBERED = [("image_2", "image_3"), ("image_0", "image_1"), ("image_02", "image_03"), ("image01", "image02"), ("cam0", "cam1")]
+_NUMBERED = [
+    ("image_2", "image_3"),
+    ("image_0", "image_1"),
+    ("image_02", "image_03"),
+    ("image01", "image02"),
+    ("cam0", "cam1"),
+]
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
 
 
@@ -66,9 +72,15 @@ def pair_folders(left: Path, right: Path) -> tuple[Frames, Frames]:
 def _paired(left: dict[str, Path], right: dict[str, Path], folder: Path) -> tuple[Frames, Frames]:
     shared = [key for key in left if key in right]
     if not shared:
-        raise InputError(folder, "no left image has a right image of the same name", "Name each pair's two files alike")
-    if alone := [side[key] for side, other in ((left, right), (right, left)) for key in side if key not in other]:
-        log.warning("Skipped %d images that have no partner in the other eye, such as %s.", len(alone), alone[0])
+        raise InputError(
+            folder, "no left image has a right image of the same name", "Name each pair's two files alike"
+        )
+    if alone := [
+        side[key] for side, other in ((left, right), (right, left)) for key in side if key not in other
+    ]:
+        log.warning(
+            "Skipped %d images that have no partner in the other eye, such as %s.", len(alone), alone[0]
+        )
     return ImageFiles([left[key] for key in shared]), ImageFiles([right[key] for key in shared])
 
 
@@ -89,3 +101,8 @@ def find_eyes(path: Path) -> tuple[Frames, Frames | None]:
         return open_frames(videos[0] if videos else path), None
     remedy = "Use folders named left and right, two videos named so, or one side-by-side or stacked video"
     raise InputError(path, "the folder holds no stereo footage", remedy)
+
+
+def left_frames(folder: Path) -> Frames:
+    """All of a folder's images; or, if it holds a stereo pair of folders or videos, the left eye's."""
+    return open_frames(folder) if children(folder, IMAGE_SUFFIXES) else find_eyes(folder)[0]

@@ -40,11 +40,17 @@ class LearnableSkip(nn.Module):
 class Stage(nn.Module):
     """Doubles the resolution."""
 
-    def __init__(self, settings: NetworkSettings, index: int, widths: Sequence[int], wirings: Iterator[Wiring]) -> None:
+    def __init__(
+        self, settings: NetworkSettings, index: int, widths: Sequence[int], wirings: Iterator[Wiring]
+    ) -> None:
         """`widths` are the encoder's, coarsest first, and then the image's."""
         super().__init__()
         before = settings.decoder_widths[index - 1] if index else widths[0]
-        upsampled, outputs, activation = settings.upsampled_widths[index], settings.decoder_widths[index], settings.activation
+        upsampled, outputs, activation = (
+            settings.upsampled_widths[index],
+            settings.decoder_widths[index],
+            settings.activation,
+        )
         skipped, self.skip = widths[index + 1], None
         if settings.skip_widths is not None:
             previous = settings.skip_widths[index - 1] if index else widths[0]
@@ -61,9 +67,15 @@ class Stage(nn.Module):
             self.up = nn.Sequential(*order[:: -1 if settings.encoder == "vgg" else 1])
             self.fuse = plain_conv(joined, outputs)
         else:
-            self.up = nn.Sequential(conv_unit(before, 4 * upsampled, settings.upsample_kernel, 1, activation), nn.PixelShuffle(2))
+            self.up = nn.Sequential(
+                conv_unit(before, 4 * upsampled, settings.upsample_kernel, 1, activation), nn.PixelShuffle(2)
+            )
             wired = settings.decoder == "wired"
-            self.fuse = WiredBlock(next(wirings), joined, outputs, 3, 1, activation) if wired else conv_unit(joined, outputs, 3, 1, activation)
+            self.fuse = (
+                WiredBlock(next(wirings), joined, outputs, 3, 1, activation)
+                if wired
+                else conv_unit(joined, outputs, 3, 1, activation)
+            )
         self.head = None
         if index >= first_prediction:
             # The uncertainty output is shuffled once more, from two channels at each of four positions.
@@ -76,10 +88,14 @@ class Stage(nn.Module):
 class Decoder(nn.Module):
     """Turns the encoder's maps into raw predictions."""
 
-    def __init__(self, settings: NetworkSettings, encoder_widths: Sequence[int], wirings: Iterator[Wiring]) -> None:
+    def __init__(
+        self, settings: NetworkSettings, encoder_widths: Sequence[int], wirings: Iterator[Wiring]
+    ) -> None:
         super().__init__()
         widths = [*reversed(encoder_widths), 3]
-        self.stages = nn.ModuleList(Stage(settings, i, widths, wirings) for i in range(len(settings.decoder_widths)))
+        self.stages = nn.ModuleList(
+            Stage(settings, i, widths, wirings) for i in range(len(settings.decoder_widths))
+        )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         """`maps` are the image and the encoder's maps, finest first. So are the predictions."""

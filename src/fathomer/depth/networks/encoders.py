@@ -1,8 +1,8 @@
 """The encoders: the paper's wired one, and its rivals'."""
 
+import os
 from collections.abc import Iterator
 
-import os
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -29,7 +29,15 @@ class Stem(nn.Module):
         # Texture is faint beside shading. Without this balance, each update to a filter's sum drowns it.
         mean = self.weight.mean((2, 3), keepdim=True)
         weight = self.weight - mean * float(os.environ.get("DC", 0.8))
-        return self.finish(functional.conv2d(torch.add(image.new_tensor(0.1), image, alpha=2).log_() if not os.environ.get("LIN") else image * 4 - 1.6, weight, stride=4))
+        return self.finish(
+            functional.conv2d(
+                torch.add(image.new_tensor(0.1), image, alpha=2).log_()
+                if not os.environ.get("LIN")
+                else image * 4 - 1.6,
+                weight,
+                stride=4,
+            )
+        )
 
 
 class Residual(nn.Module):
@@ -48,7 +56,10 @@ def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> Stage
     """An encoder for RGB images."""
     stages: list[nn.Module]
     if settings.encoder == "resnet18":
-        stages = [conv_unit(3, 64, 7, 2), nn.Sequential(nn.MaxPool2d(3, 2, 1), Residual(64, 64, 1), Residual(64, 64, 1))]
+        stages = [
+            conv_unit(3, 64, 7, 2),
+            nn.Sequential(nn.MaxPool2d(3, 2, 1), Residual(64, 64, 1), Residual(64, 64, 1)),
+        ]
         stages += [nn.Sequential(Residual(w // 2, w, 2), Residual(w, w, 1)) for w in (128, 256, 512)]
         return StagedEncoder(stages, (64, 64, 128, 256, 512))
     stem = settings.stem_width
@@ -56,7 +67,9 @@ def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> Stage
     shapes = zip((stem or 3, *settings.widths), settings.widths, settings.kernels, strict=False)
     for stage, (before, width, kernel) in enumerate(shapes):
         if settings.encoder == "vgg":
-            stages.append(nn.Sequential(plain_conv(before, width, kernel), plain_conv(width, width, kernel, 2)))
+            stages.append(
+                nn.Sequential(plain_conv(before, width, kernel), plain_conv(width, width, kernel, 2))
+            )
         else:
             heads = settings.heads if stage >= settings.attention_from else 0
             stages.append(wired_stage(next(wirings), before, width, kernel, heads, settings.activation))

@@ -26,7 +26,10 @@ class DepthNetwork(nn.Module):
     ceiling: Tensor  # the most that the paper's sigmoid can predict
 
     def __init__(
-        self, settings: NetworkSettings, wirings: Sequence[Wiring] = (), pretrained_config: dict[str, Any] | None = None
+        self,
+        settings: NetworkSettings,
+        wirings: Sequence[Wiring] = (),
+        pretrained_config: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -35,7 +38,9 @@ class DepthNetwork(nn.Module):
         self.decoder = Decoder(settings, self.encoder.widths, graphs)
         self.pretrained = None
         if settings.pretrained is not None:
-            self.pretrained = PretrainedFeatures(load_dinov2(settings.pretrained, pretrained_config), self.encoder.widths)
+            self.pretrained = PretrainedFeatures(
+                load_dinov2(settings.pretrained, pretrained_config), self.encoder.widths
+            )
         self.register_buffer("typical", torch.tensor(PAPER_CEILING / 2))
         self.register_buffer("ceiling", torch.tensor(PAPER_CEILING))
 
@@ -44,7 +49,9 @@ class DepthNetwork(nn.Module):
         """A stored model's network."""
         manifest = folder.manifest
         settings = settings or DepthConfig.parse(manifest.config, folder.path).network
-        network = cls(settings, manifest.wirings, DepthDetails.parse(manifest.details, folder.path).pretrained_config)
+        network = cls(
+            settings, manifest.wirings, DepthDetails.parse(manifest.details, folder.path).pretrained_config
+        )
         load_weights(network, folder)
         return network
 

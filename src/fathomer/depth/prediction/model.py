@@ -22,7 +22,7 @@ from fathomer.depth.matching import outside_picture
 from fathomer.depth.prediction.overlay import overlay_mask
 from fathomer.depth.prediction.result import Prediction
 from fathomer.depth.prediction.view import View, resolve_view
-from fathomer.depth.rig import rectify, unrectify, unrectifying_maps
+from fathomer.depth.rig import rectify, unrectified_depth, unrectify
 
 if TYPE_CHECKING:
     from torch import nn
@@ -53,7 +53,9 @@ class Steadier:
     def __call__(self, image: Array, parallax: Array) -> Array:
         if not self.strength:
             return parallax
-        grey = cv2.blur(resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size_of(parallax)).astype(np.float32), (3, 3))
+        grey = cv2.blur(
+            resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size_of(parallax)).astype(np.float32), (3, 3)
+        )
         if self.previous is not None:
             change = cv2.blur(cv2.absdiff(grey, self.previous[0]), (9, 9))
             parallax = parallax + self.strength * np.exp(-((change / 5) ** 2)) * (self.previous[1] - parallax)
@@ -79,7 +81,9 @@ class DepthModel:
         """Predict on a path or an RGB array, of any resolution of the rig."""
         return self.predict_batch([frame], **source)[0]
 
-    def predict_batch(self, frames: Sequence[PathLike | Array] | Array, **source: Unpack[SourceOptions]) -> list[Prediction]:
+    def predict_batch(
+        self, frames: Sequence[PathLike | Array] | Array, **source: Unpack[SourceOptions]
+    ) -> list[Prediction]:
         """Predict on several frames, which may differ in size."""
 
         def prepare(frame: PathLike | Array) -> Prepared:
@@ -90,7 +94,10 @@ class DepthModel:
         return [result for chunk in batched(map(prepare, frames), _BATCH) for result in self.run(chunk)]
 
     def stream(
-        self, frames: PathLike | int | Iterable[Array] | Stream, steady: float = 0.0, **source: Unpack[SourceOptions]
+        self,
+        frames: PathLike | int | Iterable[Array] | Stream,
+        steady: float = 0.0,
+        **source: Unpack[SourceOptions],
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
@@ -103,7 +110,9 @@ class DepthModel:
             views: dict[tuple[int, ...], View] = {}
             for name, frame in stream.frames:
                 if frame.shape not in views:
-                    views[frame.shape] = resolve_view(self.details, frame, source, stream.origin, inspect=True)
+                    views[frame.shape] = resolve_view(
+                        self.details, frame, source, stream.origin, inspect=True
+                    )
                 yield self.prepare(frame, views[frame.shape], name)
 
         # Reading ahead would only make a camera's frames stale.
@@ -118,12 +127,16 @@ class DepthModel:
         if overlay is not None:
             marks = resize(overlay * 255, size_of(picture)) > 0
             hidden = marks if hidden is None else hidden | marks
-        return Prepared(name, view, picture, hidden, rectify(shown, view.calibration, 0, self.details.input_size))
+        return Prepared(
+            name, view, picture, hidden, rectify(shown, view.calibration, 0, self.details.input_size)
+        )
 
     def run(self, items: Sequence[Prepared], steadier: Steadier | None = None) -> list[Prediction]:
         """Run the network, and bring its maps back to each picture's pixels."""
         parallax, deviation, embedding = self.graph(np.stack([item.network_input for item in items]))
-        novelty = self.details.familiarity.novelty(embedding) if self.details.familiarity else np.zeros(len(items))
+        novelty = (
+            self.details.familiarity.novelty(embedding) if self.details.familiarity else np.zeros(len(items))
+        )
         return [
             self._result(item, steadier(item.network_input, own) if steadier else own, relative, float(novel))
             for item, own, relative, novel in zip(items, parallax, deviation, novelty, strict=True)
@@ -138,15 +151,11 @@ class DepthModel:
         if calibration is None:
             depth, uncertainty = None, unrectify(deviation_px, None, size)
         else:
-            rig = calibration.rig
-            small_depth = rig.depth_mm(small).astype(np.float32, copy=False)
-            deviation_mm = deviation_px * small_depth * small_depth / (rig.focal_px * rig.baseline_mm)
-            uncertainty = unrectify(deviation_mm, calibration, size)
-            depth = rig.depth_mm(disparity)
-            if calibration.raw is not None:
-                ratio = unrectifying_maps(calibration, size_of(small))[1]
-                depth *= ratio
-                uncertainty *= ratio
+            depth = unrectified_depth(disparity, calibration, size_of(small))
+            uncertainty = unrectify(
+                deviation_px / (small + calibration.rig.disparity_offset_px), calibration, size
+            )
+            uncertainty *= depth
         if item.hidden is not None:
             for values in (uncertainty, disparity if depth is None else depth):
                 np.copyto(values, np.nan, where=item.hidden)
@@ -163,7 +172,7 @@ class DepthModel:
             near, far = np.nanpercentile(result.depth, [1, 99])
             return 0.8 * near, 1.25 * far
         product = result.camera.focal_px * self.details.reference_baseline_mm / width
-        return product / high, product / max(low, high / 5)
+        return float(product / high), float(product / max(low, high / 5))
 
 
 def load_depth(path: PathLike, engine: EngineName = "auto") -> DepthModel:

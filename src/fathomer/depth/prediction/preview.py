@@ -30,5 +30,12 @@ def colourise(values: Array, low: float, high: float, unit: str, near_is_low: bo
     for share in np.linspace(0, 1, 5 if width > 300 else 3):
         value = low + share * (high - low)
         label = f"{value:.0f}" if high - low >= 20 else f"{value:.1f}"
-        draw_text(bar, f"{label} {unit}", round(margin + share * len(ramp)), height - round(8 * scale) - 1, scale, share)
+        draw_text(
+            bar,
+            f"{label} {unit}",
+            round(margin + share * len(ramp)),
+            height - round(8 * scale) - 1,
+            scale,
+            share,
+        )
     return picture

@@ -34,13 +34,17 @@ class Prediction:
 
     def _metric(self) -> tuple[Array, Pinhole]:
         if self.depth is None or self.camera is None:
-            raise InputError("the model", "it has no calibration, so it gives no millimetres", "Give a --calibration")
+            raise InputError(
+                "the model", "it has no calibration, so it gives no millimetres", "Give a --calibration"
+            )
         return self.depth, self.camera
 
     def _at(self, values: Array, pixel: Pixel) -> float:
         x, y = round(pixel[0]), round(pixel[1])
         if not (0 <= x < values.shape[1] and 0 <= y < values.shape[0]):
-            raise InputError(f"pixel {pixel}", "it is outside the {}x{} picture".format(*size_of(values)), "Give (x, y)")
+            raise InputError(
+                f"pixel {pixel}", "it is outside the {}x{} picture".format(*size_of(values)), "Give (x, y)"
+            )
         return float(values[y, x])
 
     def point(self, pixel: Pixel) -> Array:

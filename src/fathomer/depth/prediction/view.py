@@ -23,7 +23,9 @@ class View:
     overlay: Overlay | None = None
 
 
-def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, origin: object, inspect: bool) -> View:
+def resolve_view(
+    details: DepthDetails, frame: Array, options: SourceOptions, origin: object, inspect: bool
+) -> View:
     """The view for frames like this one.
 
     The frame's content is searched for a second eye if its shape suggests one, or if `inspect` allows the time.
@@ -41,7 +43,9 @@ def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, or
     if description := given_description(options, capture.picture_size):
         trained_raw = any(rig.calibration and rig.calibration.raw for rig in details.rigs)
         fitted = fitting_calibrations(description, capture, options)
-        return View(capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay)
+        return View(
+            capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay
+        )
     fits = [(rig, fit) for rig in details.rigs for fit in _fits(rig, capture)]
     if not fits and details.rigs[0].calibration is None:
         return View(capture, None)
@@ -52,7 +56,9 @@ def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, or
     fits = [(rig, fit) for rig, fit in fits if rig.capture.eye_size == capture.eye_size] or fits
     lenses = [rig.calibration.rig.focal_px / rig.calibration.size[0] for rig, _ in fits if rig.calibration]
     if lenses and max(lenses) > min(lenses) * (1 + _SAME_LENS):
-        raise InputError(origin, "the model knows several rigs with frames of this shape", "Say which with --calibration")
+        raise InputError(
+            origin, "the model knows several rigs with frames of this shape", "Say which with --calibration"
+        )
     rig, fit = fits[0]
     calibration = rig.calibration and rig.calibration.resized(fit.picture_size)
     if options.get("raw") and (calibration is None or calibration.raw is None):
@@ -77,11 +83,17 @@ def _fits(rig: KnownRig, capture: Capture) -> Iterator[Capture]:
     width, height = capture.picture_size
 
     def is_like(size: Size) -> bool:
-        return any(same_shape(shown, known) for shown in ((width, height), (width * x, height * y)) for known in _shapes(rig, size))
+        return any(
+            same_shape(shown, known)
+            for shown in ((width, height), (width * x, height * y))
+            for known in _shapes(rig, size)
+        )
 
     interlaced = capture.interlaced or (rig.capture.interlaced and rig.capture.eye_size == capture.eye_size)
     if rig.capture.crop is not None and capture.crop is None and is_like(rig.capture.eye_size):
-        yield capture.model_copy(update={"crop": rig.capture.resized(capture.eye_size).crop, "interlaced": interlaced})
+        yield capture.model_copy(
+            update={"crop": rig.capture.resized(capture.eye_size).crop, "interlaced": interlaced}
+        )
     elif is_like(rig.capture.picture_size):
         yield capture.model_copy(update={"interlaced": interlaced})
 
@@ -96,8 +108,12 @@ def _packing(details: DepthDetails, frame: Array, inspect: bool) -> Packing:
             return rig.capture.packing
     as_mono = Capture(eye_size=size_of(frame))
     can_be_mono = any(fit for rig in details.rigs for fit in _fits(rig, as_mono))
-    squeezes = any(len(_shapes(rig, rig.capture.eye_size)) > 1 and rig.capture.packing != "mono" for rig in details.rigs)
+    squeezes = any(
+        len(_shapes(rig, rig.capture.eye_size)) > 1 and rig.capture.packing != "mono" for rig in details.rigs
+    )
     if can_be_mono and not (inspect or squeezes):
         return "mono"
-    rows: tuple[Packing, ...] = ("rows",) if any(rig.capture.packing == "rows" for rig in details.rigs) else ()
+    rows: tuple[Packing, ...] = (
+        ("rows",) if any(rig.capture.packing == "rows" for rig in details.rigs) else ()
+    )
     return find_packing([frame], ("side-by-side", "stacked", *rows))

@@ -38,7 +38,11 @@ class Preparation:
         width, height = self.size
         half = 2, height // 2, width // 2
         fields = [("images", "u1", (2, height, width, 3))]
-        return np.dtype(fields + [("hints", "<f2", half), ("contrast", "i1", half), ("usable", "u1", half)] * bool(self.matching_size))
+        return np.dtype(
+            fields
+            + [("hints", "<f2", half), ("contrast", "i1", half), ("usable", "u1", half)]
+            * bool(self.matching_size)
+        )
 
     def prepare(self, clip: Clip, pair: Pair) -> Array:
         """One record."""
@@ -52,7 +56,9 @@ class Preparation:
         for eye, disparity in enumerate(checked_sgbm(*eyes, self.search[0] * width, self.search[1] * width)):
             image = record["images"][eye]
             dark = cv2.dilate(is_dark(image), np.ones((5, 5), np.uint8))
-            spoiled = dark | cv2.dilate(cv2.inRange(image, (_HIGHLIGHT_LEVEL,) * 3, (255,) * 3), np.ones((5, 5), np.uint8))
+            spoiled = dark | cv2.dilate(
+                cv2.inRange(image, (_HIGHLIGHT_LEVEL,) * 3, (255,) * 3), np.ones((5, 5), np.uint8)
+            )
             record["usable"][eye] = resize(spoiled, half) == 0
             hints = np.nan_to_num(resize(scale.parallax(disparity), half)).clip(min=0)
             record["hints"][eye] = np.where(resize(dark, half) == 0, hints, 0)
@@ -82,7 +88,9 @@ class CachedPairs:
 def cache_pairs(clip: Clip, indices: Sequence[int], preparation: Preparation, folder: Path) -> CachedPairs:
     """These pairs' records. Of several processes that ask at once, one makes them and the others wait."""
     files = clip.take.left.files + (clip.take.right.files if clip.take.right else [])
-    stamps = [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
+    stamps = [
+        (str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files
+    ]
     recipe = repr((_VERSION, preparation, clip.capture, clip.calibration, clip.time_offset))
     key = hashlib.sha256(json.dumps([stamps, list(indices), recipe]).encode()).hexdigest()[:24]
     path = output_folder(folder) / f"{key}.pairs"

@@ -12,7 +12,8 @@ from fathomer.core.frames import spread
 from fathomer.core.graphs import GraphSpec, count_flops
 from fathomer.core.images import resize
 from fathomer.core.pictures import captioned, grid
-from fathomer.core.report import Report, Table
+from fathomer.core.report import Report
+from fathomer.core.table import Table
 from fathomer.core.training.job import Batch, Job, Position, Product, full_precision
 from fathomer.depth.config import DepthConfig
 from fathomer.depth.details import GRAPH, ErrorModel
@@ -45,10 +46,14 @@ class DepthJob(Job):
         self.examples, self.validation_examples = len(dataset.training), len(dataset.validation)
         self.summary = dataset.summary
         adversarial = config.loss.adversarial > 0
-        self.discriminator = Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
+        self.discriminator = (
+            Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
+        )
 
     def load(self, indices: Array) -> Batch:
-        return {name: torch.from_numpy(values) for name, values in self.dataset.training.read(indices).items()}
+        return {
+            name: torch.from_numpy(values) for name, values in self.dataset.training.read(indices).items()
+        }
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         noise, scale = batch["noise"], batch["scale"]
@@ -57,13 +62,18 @@ class DepthJob(Job):
             eyes = {name: flip_eyes(values, flipped) for name, values in batch.items() if values.ndim > 3}
         if self.config.network.output == "uncertainty":
             return self._guided(eyes, noise, scale)
-        left, right = (jitter_colour(_as_float(eye), noise[:, 1:7], self.config.augmentation) for eye in eyes["images"].unbind(1))
+        left, right = (
+            jitter_colour(_as_float(eye), noise[:, 1:7], self.config.augmentation)
+            for eye in eyes["images"].unbind(1)
+        )
         predictions, _ = self.network(left)
         with full_precision(left):
             disparities = [p * scale[:, :1, None, None] - scale[:, 1:, None, None] for p in predictions]
             terms, real, synthesised = view_synthesis_losses(left, right, disparities, self.config.loss)
         if self.discriminator is not None:
-            terms |= adversarial_losses(self.discriminator, real, synthesised, self.config.loss, self.feature_loss_is_on(position))
+            terms |= adversarial_losses(
+                self.discriminator, real, synthesised, self.config.loss, self.feature_loss_is_on(position)
+            )
         return terms
 
     def feature_loss_is_on(self, position: Position) -> bool:
@@ -87,7 +97,9 @@ class DepthJob(Job):
                 appearance = eyes["contrast"] / 40
             else:
                 appearance = functional.avg_pool2d(eyes["images"][..., 1] / 25, 2)
-            return guided_losses(*warp.undo(prediction), appearance, eyes["usable"].float(), hint, scale, self.config.loss)
+            return guided_losses(
+                *warp.undo(prediction), appearance, eyes["usable"].float(), hint, scale, self.config.loss
+            )
 
     def _predict(self, network: nn.Module, images: Array, device: torch.device) -> list[Array]:
         """Parallax and spread at half size, and the embedding, for the left eyes."""
@@ -105,7 +117,9 @@ class DepthJob(Job):
             maps = parallax, spreads, records["hints"][:, 0].astype(np.float32)
             rows.append([*(values[:, ::_STEP, ::_STEP] for values in maps), embedding])
         names = "parallax", "spread", "hint", "embedding"
-        return {name: np.concatenate(values) for name, values in zip(names, zip(*rows, strict=True), strict=True)}
+        return {
+            name: np.concatenate(values) for name, values in zip(names, zip(*rows, strict=True), strict=True)
+        }
 
     def score(self, measured: dict[str, Array]) -> dict[str, float]:
         errors = _relative_errors(measured["parallax"], measured["hint"])
@@ -127,7 +141,9 @@ class DepthJob(Job):
         flops = count_flops(graph, example)
         chosen = spread(range(self.examples), int(np.clip(_EMBEDDING_FLOPS / flops, 4, 40)))
         images = (self.dataset.training.read(chunk)["images"] for chunk in batched(chosen, 4))
-        embeddings = np.concatenate([self._predict(network, chunk, torch.device("cpu"))[2] for chunk in images])
+        embeddings = np.concatenate(
+            [self._predict(network, chunk, torch.device("cpu"))[2] for chunk in images]
+        )
         learned_details = {
             "error": error,
             "familiarity": Familiarity.fit(embeddings, measured["embedding"]),
@@ -136,18 +152,33 @@ class DepthJob(Job):
         }
         details = self.dataset.details.model_copy(update=learned_details).model_dump(mode="json")
         spec = GraphSpec(graph, {"image": example}, ("parallax", "relative_deviation", "embedding"))
-        return Product({GRAPH: spec}, wirings_of(network), details)
+        return Product(
+            {GRAPH: spec}, wirings_of(network), details, self.dataset.validation.read([0])["images"][0]
+        )
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
-        guesses = {"this model": measured["parallax"], "one constant disparity": self.dataset.typical_parallax}
-        rows = [(name, float(np.median(_relative_errors(guess, measured["hint"])))) for name, guess in guesses.items()]
-        report.tables(Table("Against SGBM on held-out pairs (a proxy, not the truth)", ["", "median relative error"], rows))
+        guesses = {
+            "this model": measured["parallax"],
+            "one constant disparity": self.dataset.typical_parallax,
+        }
+        rows = [
+            (name, float(np.median(_relative_errors(guess, measured["hint"]))))
+            for name, guess in guesses.items()
+        ]
+        report.tables(
+            Table(
+                "Against SGBM on held-out pairs (a proxy, not the truth)", ["", "median relative error"], rows
+            )
+        )
         records = self.dataset.validation.read(spread(range(self.validation_examples), 3))
         parallax = self._predict(network, records["images"], torch.device("cpu"))[0]
         size, (low, high) = self.dataset.details.input_size, self.dataset.details.parallax_range
         panels = []
         for images, predicted, hints in zip(records["images"], parallax, records["hints"][:, 0], strict=True):
-            maps = {"model, from the left eye": predicted, "SGBM, from both": np.where(hints > 0, hints, np.nan)}
+            maps = {
+                "model, from the left eye": predicted,
+                "SGBM, from both": np.where(hints > 0, hints, np.nan),
+            }
             panels.append(captioned(images[0], "held-out frame"))
             for name, values in maps.items():
                 shown = resize(values.astype(np.float32) * size[0], size)

@@ -24,7 +24,10 @@ def view_synthesis_losses(
     reconstruction = smoothness = consistency = left.new_zeros(())
     real, synthesised = [], []
     for scale, disparity in enumerate(disparities):
-        eyes = [functional.adaptive_avg_pool2d(eye, (disparity.shape[2], disparity.shape[3])) for eye in (left, right)]
+        eyes = [
+            functional.adaptive_avg_pool2d(eye, (disparity.shape[2], disparity.shape[3]))
+            for eye in (left, right)
+        ]
         maps = disparity.split(1, 1)
         views = []
         for own, other, sign in ((0, 1, -1), (1, 0, 1)):
@@ -41,7 +44,11 @@ def view_synthesis_losses(
 
 
 def adversarial_losses(
-    discriminator: Discriminator, real: list[Tensor], synthesised: list[Tensor], weights: LossSettings, with_feature: bool
+    discriminator: Discriminator,
+    real: list[Tensor],
+    synthesised: list[Tensor],
+    weights: LossSettings,
+    with_feature: bool,
 ) -> dict[str, Tensor]:
     """Equations 2 to 4. Each term's gradient reaches only the network that it is meant for."""
     real_score, real_features = discriminator(real)
@@ -53,6 +60,9 @@ def adversarial_losses(
         "adversarial": weights.adversarial * ((fooling_score - 1) ** 2).mean() / 2,
     }
     if with_feature and weights.feature:
-        distances = [(a.float() - b.detach().float()).abs().mean() for a, b in zip(features, real_features, strict=True)]
+        distances = [
+            (a.float() - b.detach().float()).abs().mean()
+            for a, b in zip(features, real_features, strict=True)
+        ]
         terms["feature"] = weights.feature * torch.stack(distances).sum()
     return terms

@@ -18,6 +18,7 @@ from fathomer.depth.training.dataset import Dataset, Source, build_dataset
 
 if TYPE_CHECKING:
     from fathomer.depth.networks.network import DepthNetwork
+    from fathomer.depth.training.job import DepthJob
 
 
 class CacheOption(TypedDict, total=False):
@@ -29,8 +30,12 @@ class CacheOption(TypedDict, total=False):
 class DepthTrainOptions(TrainOptions, SourceOptions, CacheOption, total=False):
     """Keyword arguments of `train`."""
 
+    encoder: str | None  # a DINOv2 folder or hub name, in place of the `accurate` preset's own
 
-def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]) -> ModelFolder:
+
+def train(
+    data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]
+) -> ModelFolder:
     """Learn a model from one or more stereo sources, and write it to the folder `out`."""
     return train_network(data, out, options)
 
@@ -39,12 +44,14 @@ def train_network(
     data: PathLike | Sequence[PathLike],
     out: PathLike,
     options: DepthTrainOptions,
-    alter: Callable[["DepthNetwork"], None] | None = None,
+    alter: Callable[["DepthJob"], None] | None = None,
 ) -> ModelFolder:
-    """As `train`, with a chance to alter the network before the first step."""
-    training_options, reading, own = picked(options, TrainOptions, SourceOptions, CacheOption)
-    kept_cache = own.get("cache")
-    with PIPELINE.start(out, training_options) as run:
+    """As `train`, with a chance to alter the job before the first step."""
+    training_options, reading, _ = picked(options, TrainOptions, SourceOptions, DepthTrainOptions)
+    kept_cache, encoder = options.get("cache"), options.get("encoder")
+    with PIPELINE.start(
+        out, training_options, {"network": {"pretrained": str(encoder)}} if encoder else {}
+    ) as run:
         cache = Path(kept_cache) if kept_cache else run.folder.path / ".cache"
         sources = [(path, reading) for path in as_paths(data)] + _configured_sources(run)
         if not sources:
@@ -53,10 +60,10 @@ def train_network(
         dataset = build_dataset(sources, run.config, cache, parent)
         from fathomer.depth.training.job import DepthJob
 
-        network = _network(run, dataset)
+        job = DepthJob(_network(run, dataset), run.config, dataset)
         if alter is not None:
-            alter(network)
-        model = run.fit(DepthJob(network, run.config, dataset))
+            alter(job)
+        model = run.fit(job)
         if run.writes and not kept_cache:
             shutil.rmtree(cache, ignore_errors=True)
         return model

@@ -50,8 +50,16 @@ def _box(origin: Path, name: Any, *numbers: Any) -> Box:
         x, y, width, height = (float(str(number).replace(",", ".")) for number in numbers)
     except ValueError:
         x = y = width = height = math.nan
-    if not (name is not None and str(name).strip() and all(abs(n) < 1e6 for n in (x, y)) and 0 < width < 1e6 and 0 < height < 1e6):
-        raise InputError(origin, f"the box {name!r} {list(numbers)} lacks a class, a position or a size", "Correct it")
+    if not (
+        name is not None
+        and str(name).strip()
+        and all(abs(n) < 1e6 for n in (x, y))
+        and 0 < width < 1e6
+        and 0 < height < 1e6
+    ):
+        raise InputError(
+            origin, f"the box {name!r} {list(numbers)} lacks a class, a position or a size", "Correct it"
+        )
     return Box(class_key(str(name)), x, y, width, height)
 
 
@@ -70,7 +78,9 @@ def read_xml(path: Path) -> list[Box] | None:
     for item in root.findall("object"):
         values = {part.tag: part.text for part in item.findall("bndbox/*")}
         if "xmin" in values:
-            box = _box(path, item.findtext("name"), *(values.get(key) for key in ("xmin", "ymin", "xmax", "ymax")))
+            box = _box(
+                path, item.findtext("name"), *(values.get(key) for key in ("xmin", "ymin", "xmax", "ymax"))
+            )
             boxes.append(_box(path, box.name, box.x, box.y, box.width - box.x, box.height - box.y))
         else:
             boxes.append(_box(path, item.findtext("name"), *(values.get(key) for key in "xywh")))
@@ -97,7 +107,9 @@ def read_json(path: Path) -> dict[str, list[Box]]:
             if isinstance(entry, dict) and "bounding-boxes" in entry
         }
     except (KeyError, TypeError) as error:
-        raise InputError(path, f"an entry is incomplete or refers to nothing ({error})", "Correct the file") from None
+        raise InputError(
+            path, f"an entry is incomplete or refers to nothing ({error})", "Correct the file"
+        ) from None
 
 
 def read_yolo(path: Path, image: Path, names: dict[int, str]) -> list[Box]:
@@ -106,8 +118,16 @@ def read_yolo(path: Path, image: Path, names: dict[int, str]) -> list[Box]:
     (width, height), boxes = image_size(image), []
     for cells in (line.split() for line in lines if line.strip() and not line.startswith("#")):
         share = _box(path, cells[0], *cells[1:5])
-        if len(cells) > 6 or not cells[0].isdecimal() or max(share.x, share.y, share.width, share.height) > 1.5:
-            raise InputError(path, f"{' '.join(cells[:7])!r} is not a YOLO box", "Write class, x, y, width and height from 0 to 1")
+        if (
+            len(cells) > 6
+            or not cells[0].isdecimal()
+            or max(share.x, share.y, share.width, share.height) > 1.5
+        ):
+            raise InputError(
+                path,
+                f"{' '.join(cells[:7])!r} is not a YOLO box",
+                "Write class, x, y, width and height from 0 to 1",
+            )
         left, top = share.x - share.width / 2, share.y - share.height / 2
         name = class_key(names.get(int(cells[0]), cells[0]))
         boxes.append(Box(name, left * width, top * height, share.width * width, share.height * height))
@@ -118,15 +138,26 @@ def _class_names(files: list[Path]) -> dict[int, str]:
     file = next((file for file in files if file.name.lower() in _NAME_FILES), None)
     if file is None:
         return {}
-    listed = read_mapping(file).get("names", []) if file.suffix == ".yaml" else read_text(file).strip().splitlines()
-    return {number: str(name) for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))}
+    listed = (
+        read_mapping(file).get("names", [])
+        if file.suffix == ".yaml"
+        else read_text(file).strip().splitlines()
+    )
+    return {
+        number: str(name)
+        for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
+    }
 
 
 def _files_under(root: Path) -> list[Path]:
     files = []
     for folder, subfolders, names in os.walk(root, followlinks=True):
         deep = len(Path(folder).relative_to(root).parts) >= _DEEPEST
-        subfolders[:] = [n for n in subfolders if not (deep or n.startswith(".") or "mask" in n.lower() or "segmentation" in n.lower())]
+        subfolders[:] = [
+            n
+            for n in subfolders
+            if not (deep or n.startswith(".") or "mask" in n.lower() or "segmentation" in n.lower())
+        ]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
     return natural_order(files)
 
@@ -143,9 +174,14 @@ def read_annotated(path: Path) -> dict[Path, list[Box]]:
         """Of images with this stem, the one that shares most folder names with its annotation."""
         named = Path(name.replace("\\", "/"))
         hints = {*source.parts, *named.parts}
-        ranked = sorted(((len(hints & set(image.parts)), image) for image in images.get(named.stem.lower(), [])), reverse=True)
+        ranked = sorted(
+            ((len(hints & set(image.parts)), image) for image in images.get(named.stem.lower(), [])),
+            reverse=True,
+        )
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            raise InputError(source, f"{name} could be {ranked[0][1]} or {ranked[1][1]}", "Keep one of the two")
+            raise InputError(
+                source, f"{name} could be {ranked[0][1]} or {ranked[1][1]}", "Keep one of the two"
+            )
         return ranked[0][1] if ranked else None
 
     for suffix in (".xml", ".json", ".txt"):
@@ -160,9 +196,19 @@ def read_annotated(path: Path) -> dict[Path, list[Box]]:
                 found.append((file.name, image, read_yolo(file, image, names)))
         if missing := [name for name, image, _ in found if image is None]:
             if len(missing) == len(found):
-                raise InputError(path, f"no annotated image is here, such as that of {missing[0]}", "Name the folder that holds both")
-            log.warning("Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0])
+                raise InputError(
+                    path,
+                    f"no annotated image is here, such as that of {missing[0]}",
+                    "Name the folder that holds both",
+                )
+            log.warning(
+                "Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0]
+            )
         if found:
-            frames = {image: [box for box in boxes if box.name not in _NOT_OBJECTS] for _, image, boxes in found if image}
+            frames = {
+                image: [box for box in boxes if box.name not in _NOT_OBJECTS]
+                for _, image, boxes in found
+                if image
+            }
             return {image: frames[image] for image in natural_order(frames)}
     return {}

@@ -49,7 +49,12 @@ class PairSet:
     def summary(self) -> dict[str, Any]:
         """Counts and class names."""
         objects = int((self.classes != NO_CLASS).sum())
-        return {"pairs": len(self.pairs), "patches": len(self.patches), "objects": objects, "classes": list(self.class_names)}
+        return {
+            "pairs": len(self.pairs),
+            "patches": len(self.patches),
+            "objects": objects,
+            "classes": list(self.class_names),
+        }
 
     def require_both_labels(self, origin: object) -> "PairSet":
         """Itself, if it can be learned from or scored."""
@@ -65,7 +70,12 @@ class PairSet:
         starts = np.cumsum([(0, 0), *((len(s.patches), len(s.class_names)) for s in sets[:-1])], axis=0)
         return cls(
             np.concatenate([s.patches for s in sets]),
-            np.concatenate([np.where(s.classes < 0, NO_CLASS, s.classes + first) for s, first in zip(sets, starts[:, 1], strict=True)]),
+            np.concatenate(
+                [
+                    np.where(s.classes < 0, NO_CLASS, s.classes + first)
+                    for s, first in zip(sets, starts[:, 1], strict=True)
+                ]
+            ),
             [name for s in sets for name in s.class_names],
             np.concatenate([s.pairs + first for s, first in zip(sets, starts[:, 0], strict=True)]),
             np.concatenate([s.kinds for s in sets]),
@@ -84,7 +94,9 @@ def open_hdf5(path: Path) -> Iterator[Any]:
     except InputError:
         raise
     except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
-        raise InputError(path, f"not a whole HDF5 pairs file ({error})", "Make it again with fathomer sonar pairs") from None
+        raise InputError(
+            path, f"not a whole HDF5 pairs file ({error})", "Make it again with fathomer sonar pairs"
+        ) from None
 
 
 def write_pairs(path: Path, parts: dict[str, PairSet]) -> None:
@@ -96,12 +108,20 @@ def write_pairs(path: Path, parts: dict[str, PairSet]) -> None:
         for name, part in parts.items():
             group = file.create_group(name)
             group["class_names"] = np.array(part.class_names, h5py.string_dtype())
-            arrays = {"patches": part.patches, "classes": part.classes.astype("i4"), "pairs": part.pairs.astype("i4")}
-            for key, values in (arrays | {"kinds": part.kinds.astype("u1"), "labels": part.labels.astype("u1")}).items():
+            arrays = {
+                "patches": part.patches,
+                "classes": part.classes.astype("i4"),
+                "pairs": part.pairs.astype("i4"),
+            }
+            for key, values in (
+                arrays | {"kinds": part.kinds.astype("u1"), "labels": part.labels.astype("u1")}
+            ).items():
                 group.create_dataset(key, data=values, fletcher32=True)
             for number, scene in enumerate(part.scenes):
                 stored = group.create_dataset(f"scenes/{number:04d}", data=scene.image, fletcher32=True)
-                stored.attrs["boxes"] = np.reshape([(b.x, b.y, b.width, b.height) for b in scene.boxes], (-1, 4))
+                stored.attrs["boxes"] = np.reshape(
+                    [(b.x, b.y, b.width, b.height) for b in scene.boxes], (-1, 4)
+                )
                 stored.attrs["names"] = np.array([box.name for box in scene.boxes], h5py.string_dtype())
 
 
@@ -111,7 +131,11 @@ def read_pairs(path: Path, parts: Sequence[str] = PARTS) -> dict[str, PairSet] |
         if file.attrs.get("format") != FORMAT:
             return None
         if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(path, f"pairs format {version} is newer than this release's {FORMAT_VERSION}", "Upgrade Fathomer")
+            raise InputError(
+                path,
+                f"pairs format {version} is newer than this release's {FORMAT_VERSION}",
+                "Upgrade Fathomer",
+            )
         return {name: _read_part(file[name]) for name in parts}
 
 
@@ -119,11 +143,21 @@ def _read_part(group: Any) -> PairSet:
     if len(group["patches"]) > MOST_PATCHES or group["patches"].shape[1:] != (PATCH, PATCH):
         raise ValueError(f"its patches must be {PATCH}x{PATCH}, and at most {MOST_PATCHES:,}")
     scenes = [
-        Scene(stored[()], [Box(name, *box) for name, box in zip(stored.attrs["names"], stored.attrs["boxes"].tolist(), strict=True)])
+        Scene(
+            stored[()],
+            [
+                Box(name, *box)
+                for name, box in zip(stored.attrs["names"], stored.attrs["boxes"].tolist(), strict=True)
+            ],
+        )
         for stored in group.get("scenes", {}).values()
     ]
     names = list(group["class_names"].asstr())
-    part = PairSet(group["patches"][()], group["classes"][()], names, group["pairs"][()], group["kinds"][()], scenes)
-    if part.pairs.shape != (len(part.kinds), 2) or not 0 <= part.pairs.min() <= part.pairs.max() < len(part.patches):
+    part = PairSet(
+        group["patches"][()], group["classes"][()], names, group["pairs"][()], group["kinds"][()], scenes
+    )
+    if part.pairs.shape != (len(part.kinds), 2) or not 0 <= part.pairs.min() <= part.pairs.max() < len(
+        part.patches
+    ):
         raise ValueError("its pairs do not fit its patches")
     return part

@@ -38,7 +38,11 @@ class Labelled:
         if frames := read_annotated(path):
             return cls(path, frames, False)
         folders = [child for child in children(path) if child.is_dir()] if path.is_dir() else []
-        crops = {file: [Box(class_key(f.name), 0, 0, 1, 1)] for f in folders for file in children(f, IMAGE_SUFFIXES)}
+        crops = {
+            file: [Box(class_key(f.name), 0, 0, 1, 1)]
+            for f in folders
+            for file in children(f, IMAGE_SUFFIXES)
+        }
         return cls(path, crops, True) if len({file.parent for file in crops}) > 1 else None
 
     def frames_by_class(self) -> dict[str, set[Path]]:
@@ -59,20 +63,31 @@ def _held_out(data: Labelled, named: dict[str, Collection[str] | None]) -> dict[
     seen = data.frames_by_class()
     held = {part: {class_key(name) for name in names} for part, names in named.items() if names}
     if unknown := set().union(*held.values()) - set(seen):
-        raise InputError(data.origin, f"it has no class {', '.join(sorted(unknown))}", f"Choose among {', '.join(sorted(seen))}")
+        raise InputError(
+            data.origin,
+            f"it has no class {', '.join(sorted(unknown))}",
+            f"Choose among {', '.join(sorted(seen))}",
+        )
     if len(held) == 2 and held["test"] & held["validation"]:
         raise InputError(data.origin, "a class is named for both test and validation", "Name each once")
     for part, usual in (("test", _D_TEST), ("validation", _D_VALIDATION)):
         taken = set().union(*held.values())
         gone = set().union(*(seen[name] for name in taken))
         # The rarest classes take the fewest frames with them.
-        free = sorted((n for n in seen if n not in taken and len(seen[n] - gone) > 1), key=lambda n: (len(seen[n] - gone) < 10, len(seen[n]), n))
+        free = sorted(
+            (n for n in seen if n not in taken and len(seen[n] - gone) > 1),
+            key=lambda n: (len(seen[n] - gone) < 10, len(seen[n]), n),
+        )
         if part not in held and len(free) >= 2 + 2 * (2 - len(held) if part == "test" else 1):
             held[part] = usual if usual <= set(free) else set(free[: max(2, len(seen) // 5)])
     return held
 
 
-def split(data: Labelled, test_classes: Collection[str] | None = None, validation_classes: Collection[str] | None = None) -> Split:
+def split(
+    data: Labelled,
+    test_classes: Collection[str] | None = None,
+    validation_classes: Collection[str] | None = None,
+) -> Split:
     """Put every frame in one part. A frame that shows a held-out class goes with that class."""
     held = _held_out(data, {"test": test_classes, "validation": validation_classes})
     trained = set(data.frames_by_class()).difference(*held.values())
@@ -91,14 +106,21 @@ def split(data: Labelled, test_classes: Collection[str] | None = None, validatio
             runs = defaultdict(list)
             for frame in rest:
                 runs[min((box.name for box in data.frames[frame]), default="")].append(frame)
-            frames = [frame for run in runs.values() for frame in run[-max(2, round(_SHARES[part] * len(run))) :] if len(run) > 3]
+            frames = [
+                frame
+                for run in runs.values()
+                for frame in run[-max(2, round(_SHARES[part] * len(run))) :]
+                if len(run) > 3
+            ]
         parts[part] = frames, held.get(part, trained)
         taken = set(frames)
         rest = [frame for frame in rest if frame not in taken]
     return {"train": (rest, trained), "validation": parts["validation"], "test": parts["test"]}
 
 
-def _seabed(image: Array, boxes: Sequence[Box], count: int, side: int, rng: np.random.Generator) -> list[Array]:
+def _seabed(
+    image: Array, boxes: Sequence[Box], count: int, side: int, rng: np.random.Generator
+) -> list[Array]:
     """Windows that are mostly inside the fan and touch no object."""
     windows: list[Array] = []
     for x, y in rng.integers(0, image.shape[::-1], (30 * count, 2)).tolist():
@@ -112,18 +134,37 @@ def draw_pairs(classes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """For each object: ten of its class, five of another and five of seabed. A missing kind gives way to the other."""
     seabed, rows = np.flatnonzero(classes == NO_CLASS), [np.zeros((0, 3), int)]
     for name in np.unique(classes[classes != NO_CLASS]):
-        own, others = np.flatnonzero(classes == name), np.flatnonzero((classes != name) & (classes != NO_CLASS))
+        own, others = (
+            np.flatnonzero(classes == name),
+            np.flatnonzero((classes != name) & (classes != NO_CLASS)),
+        )
         drawn = []
         if len(own) > 1:
-            drawn.append((own[(np.arange(len(own))[:, None] + rng.integers(1, len(own), (len(own), _MATCHES))) % len(own)], MATCH))
+            drawn.append(
+                (
+                    own[
+                        (np.arange(len(own))[:, None] + rng.integers(1, len(own), (len(own), _MATCHES)))
+                        % len(own)
+                    ],
+                    MATCH,
+                )
+            )
         pools = [(pool, kind) for pool, kind in ((others, OTHER_CLASS), (seabed, BACKGROUND)) if len(pool)]
-        drawn += [(rng.choice(pool, (len(own), (_OTHERS + _BACKGROUNDS) // len(pools))), kind) for pool, kind in pools]
-        rows += [np.stack(np.broadcast_arrays(own[:, None], partners, kind), -1).reshape(-1, 3) for partners, kind in drawn]
+        drawn += [
+            (rng.choice(pool, (len(own), (_OTHERS + _BACKGROUNDS) // len(pools))), kind)
+            for pool, kind in pools
+        ]
+        rows += [
+            np.stack(np.broadcast_arrays(own[:, None], partners, kind), -1).reshape(-1, 3)
+            for partners, kind in drawn
+        ]
     table = np.concatenate(rows)
     return table[:, :2], table[:, 2]
 
 
-def build_part(data: Labelled, frames: Sequence[Path], classes: set[str], side: int, seed: Sequence[int]) -> PairSet:
+def build_part(
+    data: Labelled, frames: Sequence[Path], classes: set[str], side: int, seed: Sequence[int]
+) -> PairSet:
     """Cut the patches of some frames, and pair them."""
     rng, names = np.random.default_rng(seed), sorted(classes)
     objects = sum(box.name in classes for frame in frames for box in data.frames[frame])
@@ -134,7 +175,11 @@ def build_part(data: Labelled, frames: Sequence[Path], classes: set[str], side: 
         if image is not None:
             boxes = [box for box in data.frames[frame] if box.name in classes]
             seabed = [] if data.are_crops else _seabed(image, data.frames[frame], seabed_a_frame, side, rng)
-            patches.append(as_patches([image if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed))
+            patches.append(
+                as_patches(
+                    [image if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed
+                )
+            )
             numbers += [names.index(box.name) for box in boxes] + [NO_CLASS] * len(seabed)
     stacked = np.concatenate(patches) if patches else as_patches([])
     return PairSet(stacked, np.array(numbers, int), names, *draw_pairs(np.array(numbers, int), rng))
@@ -144,12 +189,22 @@ def _scenes(data: Labelled, frames: Sequence[Path], classes: set[str], side: int
     scale, scenes = PATCH / side, []
     for frame, image in zip(frames, ImageFiles(frames, grey=True).read(range(len(frames))), strict=True):
         if image is not None:
-            boxes = [Box(b.name, *(scale * v for v in (b.x, b.y, b.width, b.height))) for b in data.frames[frame] if b.name in classes]
-            scenes.append(Scene(resize_fan(image, (round(image.shape[1] * scale), round(image.shape[0] * scale))), boxes))
+            boxes = [
+                Box(b.name, *(scale * v for v in (b.x, b.y, b.width, b.height)))
+                for b in data.frames[frame]
+                if b.name in classes
+            ]
+            scenes.append(
+                Scene(
+                    resize_fan(image, (round(image.shape[1] * scale), round(image.shape[0] * scale))), boxes
+                )
+            )
     return scenes
 
 
-def build_parts(data: Labelled, parts: Split, wanted: Sequence[str] = PARTS, side: int = PATCH, seed: int = 0) -> dict[str, PairSet]:
+def build_parts(
+    data: Labelled, parts: Split, wanted: Sequence[str] = PARTS, side: int = PATCH, seed: int = 0
+) -> dict[str, PairSet]:
     """The wanted parts of a split."""
     built = {}
     for name in wanted:

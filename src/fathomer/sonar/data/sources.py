@@ -52,7 +52,9 @@ def make_pairs(
         raise InputError(f"--window {window_px}", "it must be from 16 to 2048 pixels", "Correct it")
     path, out = existing(data), new_file(out, overwrite)
     labelled = _require_labelled(path)
-    parts = build_parts(labelled, split(labelled, test_classes, validation_classes), side=window_px, seed=seed)
+    parts = build_parts(
+        labelled, split(labelled, test_classes, validation_classes), side=window_px, seed=seed
+    )
     write_pairs(out, parts)
     return {name: part.summary() for name, part in parts.items()}
 
@@ -71,7 +73,9 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
     return pairs.require_both_labels(path)
 
 
-def training_pairs(data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions) -> tuple[PairSet, PairSet]:
+def training_pairs(
+    data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions
+) -> tuple[PairSet, PairSet]:
     """The training and validation parts of all sources. Crops named after the first source only train."""
     found = []
     for position, path in enumerate(map(existing, data)):
@@ -84,10 +88,18 @@ def training_pairs(data: Sequence[Path], keys: ArrayKeys, reading: RecordingOpti
             log.info("%s has no labels: learning from known warps of its frames.", path)
             found.append(warped_pairs(recording, 0))
         elif labelled.are_crops and position:
-            found.append({"train": build_part(labelled, list(labelled.frames), set(labelled.frames_by_class()), PATCH, [0])})
+            found.append(
+                {
+                    "train": build_part(
+                        labelled, list(labelled.frames), set(labelled.frames_by_class()), PATCH, [0]
+                    )
+                }
+            )
         else:
             found.append(build_parts(labelled, split(labelled), _FITTED))
     if not found:
         raise InputError("DATA", "none was named", "Name a pairs file, labelled frames or a recording")
-    training, validation = (PairSet.joined([parts[name] for parts in found if name in parts]) for name in _FITTED)
+    training, validation = (
+        PairSet.joined([parts[name] for parts in found if name in parts]) for name in _FITTED
+    )
     return training, validation

@@ -21,7 +21,9 @@ def halved(images: Tensor) -> Tensor:
 def local_mean(values: Tensor, inside: Tensor, sigma: float) -> Tensor:
     """A Gaussian mean over the pixels inside the fan, as two matrix products, which suits small images."""
     rows, columns = (torch.arange(length, device=values.device).float() for length in values.shape[2:])
-    down, across = (torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=60) / 2) for i in (rows, columns))
+    down, across = (
+        torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=60) / 2) for i in (rows, columns)
+    )
     return (down @ values @ across) / (down @ inside @ across + 1e-3)
 
 
@@ -44,14 +46,22 @@ class Descriptors(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.fine = nn.Sequential(conv_unit(1, width, 5, 2), conv_unit(width, 2 * width, 3, 2), conv_unit(2 * width, 2 * width))
+        self.fine = nn.Sequential(
+            conv_unit(1, width, 5, 2), conv_unit(width, 2 * width, 3, 2), conv_unit(2 * width, 2 * width)
+        )
         self.coarse = nn.Sequential(conv_unit(2 * width, 4 * width, 3, 2), conv_unit(4 * width, 4 * width))
         self.fine_map, self.coarse_map = nn.Conv2d(2 * width, 8, 1), nn.Conv2d(4 * width, 16, 1)
-        pools = torch.stack([torch.from_numpy(centre_weights(_COARSE_CELLS, s)).flatten() for s in (0.1, 0.2, 0.2, 0.4)], 1)
+        pools = torch.stack(
+            [torch.from_numpy(centre_weights(_COARSE_CELLS, s)).flatten() for s in (0.1, 0.2, 0.2, 0.4)], 1
+        )
         self.pools = nn.Parameter(pools / pools.sum(0) + 0.01 * torch.randn_like(pools))
-        self.summary = nn.Sequential(nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, PART_WIDTHS[2]))
+        self.summary = nn.Sequential(
+            nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, PART_WIDTHS[2])
+        )
         self.register_buffer("fine_weights", torch.from_numpy(centre_weights(MAP_CELLS)), persistent=False)
-        self.register_buffer("coarse_weights", torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)), persistent=False)
+        self.register_buffer(
+            "coarse_weights", torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)), persistent=False
+        )
 
     def features(self, images: Tensor) -> Tensor:
         """From half-size images of any shape."""
@@ -75,7 +85,13 @@ class Places(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.near = nn.Sequential(conv_unit(1, 16, 5, 2), conv_unit(16, 32))
-        self.far = nn.Sequential(conv_unit(32, 48, 3, 2), conv_unit(48, 48), conv_unit(48, 48), nn.Conv2d(48, 128, 1), nn.PixelShuffle(2))
+        self.far = nn.Sequential(
+            conv_unit(32, 48, 3, 2),
+            conv_unit(48, 48),
+            conv_unit(48, 48),
+            nn.Conv2d(48, 128, 1),
+            nn.PixelShuffle(2),
+        )
         self.output = nn.Conv2d(32, 32, 1)
 
     def forward(self, images: Tensor) -> Tensor:
@@ -103,4 +119,8 @@ class ImageGraph(nn.Module):
         small, descriptors = halved(images[:, None].float()) * (1 / 255), self.network.descriptors
         if self.output == "descriptors":
             return (torch.cat(descriptors(small), 1),)
-        return (descriptors.fine_map(descriptors.features(small)) if self.output == "maps" else self.network.places(small),)
+        return (
+            descriptors.fine_map(descriptors.features(small))
+            if self.output == "maps"
+            else self.network.places(small),
+        )

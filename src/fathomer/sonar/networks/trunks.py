@@ -12,7 +12,11 @@ from fathomer.sonar.networks.dropout import Dropout
 
 
 def _preactivated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False))
+    return nn.Sequential(
+        nn.BatchNorm2d(inputs),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+    )
 
 
 class DenseNet(nn.Module):
@@ -22,7 +26,9 @@ class DenseNet(nn.Module):
         super().__init__()
         width, self.rate = settings.filters, settings.trunk_dropout
         # Pooling ahead of the ReLU gives the same values for a quarter of its work.
-        self.stem = nn.Sequential(nn.Conv2d(inputs, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.MaxPool2d(2), nn.ReLU())
+        self.stem = nn.Sequential(
+            nn.Conv2d(inputs, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.MaxPool2d(2), nn.ReLU()
+        )
         self.layers, self.is_dense = nn.ModuleList(), []
         for block, layers in enumerate(settings.blocks):
             if block:
@@ -65,7 +71,11 @@ def _groups(inputs: int, groups: Sequence[tuple[int, int, int]]) -> Plain:
             convolution = nn.Conv2d(inputs, width, kernel, padding=kernel // 2)
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             nn.init.zeros_(convolution.get_parameter("bias"))
-            layers += [convolution, *[nn.MaxPool2d(2)] * (layer == count - 1), nn.ReLU(inplace=layer < count - 1)]
+            layers += [
+                convolution,
+                *[nn.MaxPool2d(2)] * (layer == count - 1),
+                nn.ReLU(inplace=layer < count - 1),
+            ]
             inputs = width
     return Plain(layers)
 

@@ -43,7 +43,11 @@ def _geometry(header: bytes) -> tuple[int, int, float, float]:
     if not _word(header, 516):
         raise BadPing("its samples are not reordered; export it again from ARIScope")
     metres_a_microsecond = struct.unpack_from("<f", header, 464)[0] * 1e-6 / 2
-    samples, beams, step = _word(header, 468), _BEAMS_OF_MODE.get(_word(header, 436), 0), _word(header, 452) * metres_a_microsecond
+    samples, beams, step = (
+        _word(header, 468),
+        _BEAMS_OF_MODE.get(_word(header, 436), 0),
+        _word(header, 452) * metres_a_microsecond,
+    )
     check_shape(samples, beams, step)
     return samples, beams, _word(header, 476) * metres_a_microsecond, step
 
@@ -53,7 +57,13 @@ class Aris(Pings):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        size, offset, length, end, reason = path.stat().st_size, _HEADER, 0, _HEADER, "the recording is cut off"
+        size, offset, length, end, reason = (
+            path.stat().st_size,
+            _HEADER,
+            0,
+            _HEADER,
+            "the recording is cut off",
+        )
         self.offsets: list[int] = []
         with path.open("rb") as file:
             while offset < size:
@@ -80,6 +90,8 @@ class Aris(Pings):
     def ping(self, index: int) -> Ping:
         header = self.bytes_at(self.offsets[index], _HEADER)
         samples, beams, first_m, step_m = _geometry(header)
-        image = np.frombuffer(self.bytes_at(self.offsets[index] + _HEADER, samples * beams), np.uint8).reshape(samples, beams)
+        image = np.frombuffer(
+            self.bytes_at(self.offsets[index] + _HEADER, samples * beams), np.uint8
+        ).reshape(samples, beams)
         bearings = -np.radians(beam_angles_deg(beams, bool(_word(header, 480))))
         return Ping(image[:, ::-1], tuple(bearings[::-1]), first_m, step_m)

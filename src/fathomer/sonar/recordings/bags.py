@@ -34,10 +34,16 @@ class Bag(Frames):
     def __init__(self, path: Path, topic: str | None) -> None:
         self.files = [path]
         with self._reader() as reader:
-            counts = {name: info.msgcount for name, info in reader.topics.items() if info.msgtype in _TYPES and info.msgcount}
+            counts = {
+                name: info.msgcount
+                for name, info in reader.topics.items()
+                if info.msgtype in _TYPES and info.msgcount
+            }
         chosen = [name for name in counts if topic is None or name.strip("/") == topic.strip("/")]
         if len(chosen) != 1:
-            raise InputError(path, f"its image topics are: {', '.join(counts) or 'none'}", "Name one with --topic")
+            raise InputError(
+                path, f"its image topics are: {', '.join(counts) or 'none'}", "Name one with --topic"
+            )
         self.topic, self.count = chosen[0], counts[chosen[0]]
 
     @contextmanager
@@ -46,12 +52,16 @@ class Bag(Frames):
             from rosbags.highlevel import AnyReader, AnyReaderError
             from rosbags.typesys import Stores, get_typestore
         except ImportError:
-            raise InputError(self.files[0], "reading bags needs rosbags", "Install Fathomer's ros extra") from None
+            raise InputError(
+                self.files[0], "reading bags needs rosbags", "Install Fathomer's ros extra"
+            ) from None
         try:
             with AnyReader(self.files, default_typestore=get_typestore(Stores.LATEST)) as reader:
                 yield reader
         except AnyReaderError as error:
-            raise InputError(self.files[0], f"not a readable bag ({error})", "Reindex it with ROS's own tools") from None
+            raise InputError(
+                self.files[0], f"not a readable bag ({error})", "Reindex it with ROS's own tools"
+            ) from None
 
     def __len__(self) -> int:
         return self.count
@@ -77,6 +87,8 @@ class Bag(Frames):
         if encoding not in _ENCODINGS:
             raise ValueError(f"the encoding {encoding} is not supported")
         kind, channels = _ENCODINGS[encoding]
-        rows = np.frombuffer(message.data.tobytes(), "<>"[bool(message.is_bigendian)] + kind).reshape(message.height, -1)
+        rows = np.frombuffer(message.data.tobytes(), "<>"[bool(message.is_bigendian)] + kind).reshape(
+            message.height, -1
+        )
         pixels = rows[:, : message.width * channels].reshape(message.height, message.width, channels)
         return as_image(pixels[..., 2::-1] if encoding.startswith("bgr") else pixels, grey=True)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, Self, TypedDict
+from typing import Literal, NamedTuple, Self, TypedDict
 
 import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from fathomer.core.arrays import Array, PathLike
+from fathomer.core.arrays import Array, PathLike, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.core.frames import Selection
 from fathomer.core.images import check_size
@@ -29,7 +29,9 @@ class Geometry(Settings):
     mirror: bool = False  # the first beam, or the left of a fan image, is to starboard
     altitude_m: float | None = Field(None, gt=0)  # above a flat bed
     metres_per_px: float | None = Field(None, gt=0)  # of fan images; or wanted, for polar ones
-    apex_px: tuple[float, float] | None = None  # the sonar in fan images; by default the middle of the bottom edge
+    apex_px: tuple[float, float] | None = (
+        None  # the sonar in fan images; by default the middle of the bottom edge
+    )
     plane: Literal["slant", "ground"] = "slant"  # of fan images
 
     @model_validator(mode="after")
@@ -44,7 +46,9 @@ class Geometry(Settings):
 class RecordingOptions(TypedDict, total=False):
     """Keyword arguments that say how to read a recording: `Geometry`'s fields, and these."""
 
-    geometry: PathLike | None  # a file of `Geometry`'s fields; by default sonar.yaml or sonar.json beside the frames
+    geometry: (
+        PathLike | None
+    )  # a file of `Geometry`'s fields; by default sonar.yaml or sonar.json beside the frames
     frames: Selection
     topic: str | None  # of a ROS bag
     fov_deg: float | None
@@ -67,6 +71,14 @@ class Ping:
     in_metres: bool = True
 
 
+class FanShape(NamedTuple):
+    """Where a fan's pixels are, without them."""
+
+    size: Size
+    apex_px: tuple[float, float]
+    unit_per_px: float
+
+
 @dataclass(frozen=True)
 class Fan:
     """A Cartesian frame with the sonar looking up. It is zero outside the fan, and only there."""
@@ -76,6 +88,11 @@ class Fan:
     unit_per_px: float
     unit: Literal["m", "bin", "px"]
     plane: Literal["slant", "ground"] = "slant"
+
+    @property
+    def shape(self) -> FanShape:
+        """Its size, apex and scale."""
+        return FanShape(size_of(self.image), self.apex_px, self.unit_per_px)
 
     def position(self, x: float, y: float) -> tuple[float, float]:
         """A pixel's offset from the sonar, to starboard and ahead, in `unit`."""
@@ -100,15 +117,24 @@ def _fan_maps(
     """Each fan pixel's beam and range sample, which pixels are inside, the apex and the resolution."""
     last = first + step * (ranges - 1)
     if last <= altitude:
-        raise InputError(f"--altitude {altitude}", f"the farthest range is {last:.1f}, so no beam reaches the bed", "Correct it")
+        raise InputError(
+            f"--altitude {altitude}",
+            f"the farthest range is {last:.1f}, so no beam reaches the bed",
+            "Correct it",
+        )
     near, far = (np.sqrt(max(slant**2 - altitude**2, 0)) for slant in (first, last))
     half_width = far * np.abs(np.sin(bearings)).max()
     bottom = near * np.cos(bearings).min()
     per_px = per_px or max(step, max(2 * half_width, far - bottom) / _LONGEST_SIDE_PX)
     half, height = int(np.ceil(half_width / per_px)), int((far - bottom) / per_px) + 1
     check_size((2 * half + 1, height), "the fan")
-    x, y = np.meshgrid(np.arange(-half, half + 1, dtype=np.float32) * per_px, far - np.arange(height, dtype=np.float32) * per_px)
-    beam = np.interp(np.arctan2(x, y), bearings, np.arange(len(bearings)), left=-1, right=-1).astype(np.float32)
+    x, y = np.meshgrid(
+        np.arange(-half, half + 1, dtype=np.float32) * per_px,
+        far - np.arange(height, dtype=np.float32) * per_px,
+    )
+    beam = np.interp(np.arctan2(x, y), bearings, np.arange(len(bearings)), left=-1, right=-1).astype(
+        np.float32
+    )
     sample = ((np.sqrt(x * x + y * y + altitude**2) - first) / step).astype(np.float32)
     inside = (beam >= 0) & (sample >= 0) & (sample <= ranges - 1)
     return beam, sample, inside.view(np.uint8), (float(half), float(far / per_px)), float(per_px)
@@ -117,16 +143,27 @@ def _fan_maps(
 def ping_fan(ping: Ping, geometry: Geometry) -> Fan:
     """Resample a ping through its real beam angles; with an altitude, onto a flat bed."""
     if not ping.in_metres and (geometry.altitude_m or geometry.metres_per_px):
-        raise InputError("--altitude and --metres-per-px", "the ranges are not known in metres", "Give --far too")
+        raise InputError(
+            "--altitude and --metres-per-px", "the ranges are not known in metres", "Give --far too"
+        )
     samples, bearings = ping.samples, ping.bearings_rad
     if geometry.mirror:
         samples, bearings = samples[:, ::-1], tuple(-bearing for bearing in reversed(bearings))
     beam, sample, inside, apex, per_px = _fan_maps(
-        bearings, ping.first_range, ping.range_step, len(samples), geometry.altitude_m or 0.0, geometry.metres_per_px
+        bearings,
+        ping.first_range,
+        ping.range_step,
+        len(samples),
+        geometry.altitude_m or 0.0,
+        geometry.metres_per_px,
     )
-    samples = cv2.blur(np.ascontiguousarray(samples), (1, min(int(per_px / ping.range_step) | 1, len(samples) | 1)))
+    samples = cv2.blur(
+        np.ascontiguousarray(samples), (1, min(int(per_px / ping.range_step) | 1, len(samples) | 1))
+    )
     image = cv2.copyTo(np.maximum(cv2.remap(samples, beam, sample, cv2.INTER_LINEAR), 1), inside)
-    return Fan(image, apex, per_px, "m" if ping.in_metres else "bin", "ground" if geometry.altitude_m else "slant")
+    return Fan(
+        image, apex, per_px, "m" if ping.in_metres else "bin", "ground" if geometry.altitude_m else "slant"
+    )
 
 
 def image_fan(image: Array, geometry: Geometry, lossy: bool = False) -> Fan:
@@ -135,7 +172,11 @@ def image_fan(image: Array, geometry: Geometry, lossy: bool = False) -> Fan:
     Black that touches the edge is outside the fan. Lossy files blur that black, so their rim is trimmed.
     """
     if geometry.altitude_m or geometry.far_m:
-        raise InputError("--altitude and --far", "they apply to polar frames", "Give --fov too, or --metres-per-px for fans")
+        raise InputError(
+            "--altitude and --far",
+            "they apply to polar frames",
+            "Give --fov too, or --metres-per-px for fans",
+        )
     image = image[:, ::-1] if geometry.mirror else image
     black = np.pad((image <= (_VIDEO_BLACK if lossy else 0)).view(np.uint8), 1, constant_values=1)
     cv2.floodFill(black, None, (0, 0), 2)
@@ -143,4 +184,10 @@ def image_fan(image: Array, geometry: Geometry, lossy: bool = False) -> Fan:
     if lossy:
         inside = cv2.erode(inside, np.ones((5, 5), np.uint8))
     apex = geometry.apex_px or ((image.shape[1] - 1) / 2, image.shape[0] - 1.0)
-    return Fan(np.maximum(image, 1) * inside, apex, geometry.metres_per_px or 1.0, "m" if geometry.metres_per_px else "px", geometry.plane)
+    return Fan(
+        np.maximum(image, 1) * inside,
+        apex,
+        geometry.metres_per_px or 1.0,
+        "m" if geometry.metres_per_px else "px",
+        geometry.plane,
+    )

@@ -17,7 +17,10 @@ MESSAGE_ID, LOG_MAGIC, SQLITE_MAGIC = b"SO", struct.pack("<I", 0x11223344), b"SQ
 _PING_TYPE, _ITEM_MAGIC, _SONAR_ITEM = 0x23, 0xAABBCCDD, 10
 _MESSAGE = struct.Struct("<2s4xHHI2x")  # id, type, version, payload size
 _ITEM = struct.Struct("<IIH14xH6xI")  # magic, header size, type, compression, payload size
-_FIELDS = {1: (97, 110, 122), 2: (161, 190, 202)}  # offsets of the sample size, the image offset and the bearings
+_FIELDS = {
+    1: (97, 110, 122),
+    2: (161, 190, 202),
+}  # offsets of the sample size, the image offset and the bearings
 _LARGEST_MESSAGE = 64_000_000
 _UNTRIED = "%s: Oculus logs are read from the format's description, and untried on real files."
 
@@ -79,7 +82,9 @@ class OculusFile(Pings):
         offset, length, compressed = self.spans[index]
         message = self.bytes_at(offset, length)
         try:  # Qt's compression is zlib after a four-byte length
-            return parse_ping(zlib.decompressobj().decompress(message[4:], _LARGEST_MESSAGE) if compressed else message)
+            return parse_ping(
+                zlib.decompressobj().decompress(message[4:], _LARGEST_MESSAGE) if compressed else message
+            )
         except zlib.error:
             raise BadPing("it cannot be decompressed") from None
 
@@ -92,7 +97,11 @@ class OculusDatabase(Pings):
         columns = self._query("SELECT name FROM pragma_table_info('data')")
         self.payload = '"{}"'.format(columns[-1][0].replace('"', '""')) if columns else "NULL"
         heads = self._query(f"SELECT rowid, substr({self.payload}, 1, 8) FROM data ORDER BY rowid")
-        self.rows = [row for row, head in heads if isinstance(head, bytes) and head[:2] + head[6:] == MESSAGE_ID + bytes([_PING_TYPE, 0])]
+        self.rows = [
+            row
+            for row, head in heads
+            if isinstance(head, bytes) and head[:2] + head[6:] == MESSAGE_ID + bytes([_PING_TYPE, 0])
+        ]
         self.finish_index(0, "no row is a ping")
         log.warning(_UNTRIED, path)
 
@@ -101,10 +110,14 @@ class OculusDatabase(Pings):
             with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as database:
                 return database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
-            raise InputError(self.path, f"not a readable Oculus log ({error})", "Export it again from ViewPoint") from None
+            raise InputError(
+                self.path, f"not a readable Oculus log ({error})", "Export it again from ViewPoint"
+            ) from None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def ping(self, index: int) -> Ping:
-        return parse_ping(self._query(f"SELECT {self.payload} FROM data WHERE rowid = ?", self.rows[index])[0][0])
+        return parse_ping(
+            self._query(f"SELECT {self.payload} FROM data WHERE rowid = ?", self.rows[index])[0][0]
+        )

@@ -17,7 +17,9 @@ class BadPing(Exception):
 def check_shape(ranges: int, beams: int, range_step_m: float) -> None:
     """Refuse a header that no sonar would write."""
     if not (2 <= ranges <= limits.SONAR_SAMPLES and 2 <= beams <= limits.SONAR_BEAMS):
-        raise BadPing(f"{ranges} samples x {beams} beams is outside the limit of {limits.SONAR_SAMPLES} x {limits.SONAR_BEAMS}")
+        raise BadPing(
+            f"{ranges} samples x {beams} beams is outside the limit of {limits.SONAR_SAMPLES} x {limits.SONAR_BEAMS}"
+        )
     if not 1e-5 < range_step_m < 10:
         raise BadPing(f"its samples are {range_step_m:.3g} m apart")
 
@@ -55,7 +57,13 @@ class Pings(ABC):
         if not len(self):
             raise InputError(self.path, f"it holds no whole frame ({reason})", "Copy or record it again")
         if dropped_bytes:
-            log.warning("%s: kept %d frames, and dropped the last %d bytes (%s).", self.path, len(self), dropped_bytes, reason)
+            log.warning(
+                "%s: kept %d frames, and dropped the last %d bytes (%s).",
+                self.path,
+                len(self),
+                dropped_bytes,
+                reason,
+            )
 
     def bytes_at(self, offset: int, count: int) -> bytes:
         """A part of the file."""

@@ -13,7 +13,15 @@ from fathomer.core.frames import Frames, open_frames, select
 from fathomer.core.settings import merged, picked
 from fathomer.sonar.recordings import aris, oculus
 from fathomer.sonar.recordings.bags import Bag, is_bag
-from fathomer.sonar.recordings.geometry import Fan, Geometry, Ping, RecordingOptions, image_fan, image_ping, ping_fan
+from fathomer.sonar.recordings.geometry import (
+    Fan,
+    Geometry,
+    Ping,
+    RecordingOptions,
+    image_fan,
+    image_ping,
+    ping_fan,
+)
 from fathomer.sonar.recordings.pings import Pings
 
 _LOSSLESS = (".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff")
@@ -41,7 +49,11 @@ class Recording:
     def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Fan]]:
         """The frames at these increasing positions, without the damaged ones."""
         source, any_read = self.source, False
-        lossy = isinstance(source, Frames) and not isinstance(source, Bag) and source.files[0].suffix.lower() not in _LOSSLESS
+        lossy = (
+            isinstance(source, Frames)
+            and not isinstance(source, Bag)
+            and source.files[0].suffix.lower() not in _LOSSLESS
+        )
         for index, frame in zip(indices, source.read(indices), strict=True):
             if frame is None:
                 continue
@@ -49,14 +61,23 @@ class Recording:
             if not isinstance(frame, Ping) and self.geometry.fov_deg is None:
                 yield index, image_fan(frame, self.geometry, lossy)
             else:
-                yield index, ping_fan(frame if isinstance(frame, Ping) else image_ping(frame, self.geometry), self.geometry)
+                yield (
+                    index,
+                    ping_fan(
+                        frame if isinstance(frame, Ping) else image_ping(frame, self.geometry), self.geometry
+                    ),
+                )
         if not any_read:
-            raise InputError(self.path, "none of the chosen frames can be read", "Check the frames named above")
+            raise InputError(
+                self.path, "none of the chosen frames can be read", "Check the frames named above"
+            )
 
     def frame(self, index: int) -> Fan:
         """One frame, by its position in the whole recording."""
         if not 0 <= index < len(self.source):
-            raise InputError(self.path, f"it has no frame {index}", f"Choose from 0 to {len(self.source) - 1}")
+            raise InputError(
+                self.path, f"it has no frame {index}", f"Choose from 0 to {len(self.source) - 1}"
+            )
         return next(self.read([index]))[1]
 
 
@@ -73,17 +94,25 @@ def _source(path: Path, topic: str | None) -> Frames | Pings:
         if start.startswith(oculus.SQLITE_MAGIC):
             return oculus.OculusDatabase(path)
         if path.suffix.lower() in (".aris", ".ddf", ".oculus", ".raw"):
-            raise InputError(path, "it does not start as an ARIS (DDF 5) or Oculus recording does", "Copy or export it again")
+            raise InputError(
+                path,
+                "it does not start as an ARIS (DDF 5) or Oculus recording does",
+                "Copy or export it again",
+            )
     return open_frames(path, grey=True)
 
 
 def open_recording(path: PathLike, **options: Unpack[RecordingOptions]) -> Recording:
     """An ARIS or Oculus file, a ROS bag, a video, an image or a folder of images."""
-    given: dict[str, Any] = {name: value for name, value in picked(options, RecordingOptions)[0].items() if value is not None}
+    given: dict[str, Any] = {
+        name: value for name, value in picked(options, RecordingOptions)[0].items() if value is not None
+    }
     path = existing(path)
     source, frames = _source(path, given.pop("topic", None)), given.pop("frames", None)
     file = given.pop("geometry", None)
     if file is None and isinstance(source, Frames):
         file = child_named(path if path.is_dir() else path.parent, "sonar.yaml", "sonar.yml", "sonar.json")
-    geometry = Geometry.parse(merged(read_mapping(file) if file else {}, given), file or "the geometry options")
+    geometry = Geometry.parse(
+        merged(read_mapping(file) if file else {}, given), file or "the geometry options"
+    )
     return Recording(path, source, geometry, select(len(source), frames, path))

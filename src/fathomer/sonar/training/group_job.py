@@ -46,7 +46,9 @@ class GroupJob(SonarJob):
         classes = self.training_set.classes
         order = np.argsort(classes, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
-        return [group for group in groups if classes[group[0]] != NO_CLASS], np.flatnonzero(classes == NO_CLASS)
+        return [group for group in groups if classes[group[0]] != NO_CLASS], np.flatnonzero(
+            classes == NO_CLASS
+        )
 
     def load(self, indices: Array) -> Batch:
         # The indices only seed the draw: classes are drawn evenly, however many patches each has.
@@ -69,15 +71,22 @@ class GroupJob(SonarJob):
             return seabed[torch.randint(len(seabed), (count,), device=seabed.device)]
 
         made_up = min(round(settings.synthetic_share * groups), groups - len(classes))
-        sizes = settings.rescale * (signed(seabed, len(classes), 1) + 0.45 * signed(seabed, len(classes), 2) + 0.2)
+        sizes = settings.rescale * (
+            signed(seabed, len(classes), 1) + 0.45 * signed(seabed, len(classes), 2) + 0.2
+        )
         flips = signed(seabed, len(objects)).sign() if augmentation.flip else None
         places = some_seabed(groups - len(classes) - made_up).repeat_interleave(settings.views, 0)
-        affines = random_affines(objects, augmentation, sizes.repeat_interleave(settings.views, 0), flips), random_affines(places, augmentation)
+        affines = (
+            random_affines(objects, augmentation, sizes.repeat_interleave(settings.views, 0), flips),
+            random_affines(places, augmentation),
+        )
         views = [warp(torch.cat([objects, places]), torch.cat(affines))]
         if made_up:
             views.append(synthetic_objects(some_seabed(made_up * settings.views), settings.views))
         alike = torch.eye(groups, dtype=torch.bool, device=seabed.device)
-        alike[: len(classes), : len(classes)] = (classes[:, None] == classes) & ((sizes[:, None] - sizes).abs().amax(2) < _SAME_SIZE)
+        alike[: len(classes), : len(classes)] = (classes[:, None] == classes) & (
+            (sizes[:, None] - sizes).abs().amax(2) < _SAME_SIZE
+        )
         return torch.cat(views), alike, seabed
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
@@ -110,7 +119,11 @@ class GroupJob(SonarJob):
         assert isinstance(network, DescriptorNetwork)
         example, graphs = torch.ones(2, PATCH, PATCH, dtype=torch.uint8), {}
         for file, output in _OUTPUTS.items():
-            free = {} if file == DESCRIPTOR_GRAPH else {"images": {1: "height", 2: "width"}, output: {2: "rows", 3: "columns"}}
+            free = (
+                {}
+                if file == DESCRIPTOR_GRAPH
+                else {"images": {1: "height", 2: "width"}, output: {2: "rows", 3: "columns"}}
+            )
             graphs[file] = GraphSpec(ImageGraph(network, output), {"images": example}, (output,), free)
         calibrations = [Logistic.fit(part, self.labels) for part in raw.T]
         flops = count_flops(graphs[DESCRIPTOR_GRAPH].module, example) + 2 * sum(PART_WIDTHS)
@@ -118,5 +131,11 @@ class GroupJob(SonarJob):
 
     def calibrated(self, network: nn.Module, details: SonarDetails) -> SonarDetails:
         assert isinstance(network, DescriptorNetwork)
-        member = DescriptorMember("training", details, lambda file: torch_graph(ImageGraph(network, _OUTPUTS[file]), "cpu"))
-        return details.model_copy(update={"windows": calibrate_windows(Matcher([member]), self.validation.scenes) or details.windows})
+        member = DescriptorMember(
+            "training", details, lambda file: torch_graph(ImageGraph(network, _OUTPUTS[file]), "cpu")
+        )
+        return details.model_copy(
+            update={
+                "windows": calibrate_windows(Matcher([member]), self.validation.scenes) or details.windows
+            }
+        )

@@ -10,7 +10,8 @@ from fathomer.core.arrays import Array
 from fathomer.core.familiarity import Familiarity
 from fathomer.core.frames import spread
 from fathomer.core.graphs import GraphSpec
-from fathomer.core.report import Report, Table
+from fathomer.core.report import Report
+from fathomer.core.table import Table
 from fathomer.core.training.job import Job, Position, Product
 from fathomer.nn.blocks import wirings_of
 from fathomer.sonar.baselines import BASELINES
@@ -27,14 +28,28 @@ _MOST_VALIDATION_PAIRS = 4000
 class SonarJob(Job):
     """Subclasses measure "raw": a row for each validation pair, whose mean is that pair's raw value."""
 
-    def __init__(self, network: nn.Module, config: SonarConfig, training: PairSet, validation: PairSet, parent: SonarDetails | None) -> None:
+    def __init__(
+        self,
+        network: nn.Module,
+        config: SonarConfig,
+        training: PairSet,
+        validation: PairSet,
+        parent: SonarDetails | None,
+    ) -> None:
         super().__init__()
-        self.network, self.config, self.training_set, self.validation, self.parent = network, config, training, validation, parent
+        self.network, self.config, self.training_set, self.validation, self.parent = (
+            network,
+            config,
+            training,
+            validation,
+            parent,
+        )
         chosen = np.sort(np.random.default_rng(0).permutation(len(validation.pairs))[:_MOST_VALIDATION_PAIRS])
         self.pairs, self.labels = validation.pairs[chosen], validation.labels[chosen]
         self.validation_examples = len(chosen)
         self.summary = {"training_pairs": len(training.pairs), "validation_pairs": len(validation.pairs)} | {
-            f"{name}_classes": ", ".join(part.class_names[:40]) for name, part in (("training", training), ("validation", validation))
+            f"{name}_classes": ", ".join(part.class_names[:40])
+            for name, part in (("training", training), ("validation", validation))
         }
 
     @abstractmethod
@@ -58,16 +73,31 @@ class SonarJob(Job):
 
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
         graphs, own = self.graphs(network, measured["raw"])
-        statistics = (texture_statistics(part.patches[spread(range(len(part.patches)), 400)]) for part in (self.training_set, self.validation))
+        statistics = (
+            texture_statistics(part.patches[spread(range(len(part.patches)), 400)])
+            for part in (self.training_set, self.validation)
+        )
         details = SonarDetails(
             calibration=Logistic.fit(measured["raw"].mean(axis=1), self.labels),
             familiarity=Familiarity.fit(*statistics),
             windows=self.parent and self.parent.windows,
             **own,
         )
-        return Product(graphs, wirings_of(network), self.calibrated(network, details).model_dump(mode="json"))
+        samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), 16)]]
+        return Product(
+            graphs, wirings_of(network), self.calibrated(network, details).model_dump(mode="json"), samples
+        )
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
-        scores = {"this model": self._likeness(measured), "band-pass": BASELINES["band-pass"](self.validation.patches, self.pairs)}
-        report.tables(Table("On the validation part", ["", "AUC"], [(name, auc(self.labels, s)) for name, s in scores.items()]))
+        scores = {
+            "this model": self._likeness(measured),
+            "band-pass": BASELINES["band-pass"](self.validation.patches, self.pairs),
+        }
+        report.tables(
+            Table(
+                "On the validation part",
+                ["", "AUC"],
+                [(name, auc(self.labels, s)) for name, s in scores.items()],
+            )
+        )
         report.picture("ROC curves", roc_picture(self.labels, scores))

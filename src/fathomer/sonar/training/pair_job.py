@@ -27,7 +27,10 @@ class PairJob(SonarJob):
 
     def load(self, indices: Array) -> Batch:
         data = self.training_set
-        return {"patches": torch.from_numpy(data.patches[data.pairs[indices]]), "matches": torch.from_numpy(data.labels[indices])}
+        return {
+            "patches": torch.from_numpy(data.patches[data.pairs[indices]]),
+            "matches": torch.from_numpy(data.labels[indices]),
+        }
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         with full_precision(batch["noise"]):
@@ -47,8 +50,13 @@ class PairJob(SonarJob):
         return pairs * (torch.exp(settings.gain * (2 * noise[:, 2:4] - 1)) / 255)[..., None, None]
 
     def measure(self, network: nn.Module, indices: Array, device: torch.device) -> dict[str, Array]:
-        chunks = (torch.from_numpy(self.validation.patches[self.pairs[chunk]]).to(device) / 255 for chunk in batched(indices, 128))
-        return {"raw": np.concatenate([network(*pairs.split(1, 1)).cpu().numpy() for pairs in chunks])[:, None]}
+        chunks = (
+            torch.from_numpy(self.validation.patches[self.pairs[chunk]]).to(device) / 255
+            for chunk in batched(indices, 128)
+        )
+        return {
+            "raw": np.concatenate([network(*pairs.split(1, 1)).cpu().numpy() for pairs in chunks])[:, None]
+        }
 
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
         assert isinstance(network, PairNetwork)

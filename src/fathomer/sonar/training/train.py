@@ -7,10 +7,10 @@ from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.model_folder import ModelFolder
 from fathomer.core.settings import picked
 from fathomer.core.training.config import TrainOptions
+from fathomer.sonar.bundle import model_path
 from fathomer.sonar.config import PIPELINE
 from fathomer.sonar.data.sources import ArrayKeys, training_pairs
 from fathomer.sonar.details import SonarDetails
-from fathomer.sonar.members import model_path
 from fathomer.sonar.recordings.geometry import RecordingOptions
 
 
@@ -18,7 +18,9 @@ class SonarTrainOptions(TrainOptions, RecordingOptions, ArrayKeys, total=False):
     """Keyword arguments of `train`."""
 
 
-def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTrainOptions]) -> ModelFolder:
+def train(
+    data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTrainOptions]
+) -> ModelFolder:
     """Learn a matcher from pairs files, labelled frames, crops, pair lists or unlabelled recordings.
 
     `start_from="bundled"` fine-tunes the matcher that ships with Fathomer.

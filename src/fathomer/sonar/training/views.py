@@ -21,7 +21,12 @@ def rotations(angles: Tensor) -> Tensor:
     return torch.stack([angles.cos(), -angles.sin(), angles.sin(), angles.cos()], 1).view(-1, 2, 2)
 
 
-def random_affines(like: Tensor, settings: AugmentationSettings, log_scales: Tensor | float = 0.0, flips: Tensor | None = None) -> Tensor:
+def random_affines(
+    like: Tensor,
+    settings: AugmentationSettings,
+    log_scales: Tensor | float = 0.0,
+    flips: Tensor | None = None,
+) -> Tensor:
     """B x 2 x 3, from a view's coordinates to its source's, both from -1 to 1."""
     count = len(like)
     scales = torch.exp(log_scales + settings.zoom * signed(like, count, 1)).expand(count, 2).clone()
@@ -34,7 +39,9 @@ def random_affines(like: Tensor, settings: AugmentationSettings, log_scales: Ten
 def warp(patches: Tensor, affines: Tensor) -> Tensor:
     """Resample, mirroring at the patch's edge so that the edge does not give the warp away."""
     grid = affine_grid(affines, patches.shape[2], patches.shape[3])
-    both = functional.grid_sample(torch.cat([patches, patches.sign()], 1), grid, padding_mode="reflection", align_corners=False)
+    both = functional.grid_sample(
+        torch.cat([patches, patches.sign()], 1), grid, padding_mode="reflection", align_corners=False
+    )
     return both[:, :1] * (both[:, 1:] > 0.99)
 
 
@@ -46,7 +53,9 @@ def restyle(patches: Tensor, settings: AugmentationSettings, seabed: Tensor | No
         detail = (texture - local_mean(texture, texture.sign(), 6)) * texture.sign()
         patches = patches + detail * settings.clutter * signed(patches, count, 1, 1, 1).abs()
         inside &= (rim > 0) | (signed(patches, count, 1, 1, 1) < 0.4)
-    gain, gamma = (torch.exp(width * signed(patches, count, 1, 1, 1)) for width in (settings.gain, settings.gamma))
+    gain, gamma = (
+        torch.exp(width * signed(patches, count, 1, 1, 1)) for width in (settings.gain, settings.gamma)
+    )
     if settings.gamma:
         patches = (patches.clamp(min=DARKEST).log() * gamma).exp()
     if settings.speckle:

@@ -1,0 +1,54 @@
+"""Printing a result: one JSON document, or text and tables."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from fathomer.core.table import Table, cell_text
+from fathomer.core.training.cluster import current_launch
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _lines(document: Mapping[str, Any], indent: str = "") -> list[str]:
+    lines = []
+    for key, value in document.items():
+        nested = [value] if isinstance(value, Mapping) else value if isinstance(value, list) else []
+        if nested and isinstance(nested[0], Mapping):
+            lines += [f"{indent}{key}:", *(line for item in nested for line in _lines(item, indent + "  "))]
+        else:
+            lines.append(f"{indent}{key}: {cell_text(value)}")
+    return lines
+
+
+def _print_table(table: Table) -> None:
+    from rich import box, console
+    from rich import table as rich_table
+
+    drawn = rich_table.Table(*table.header, box=box.SIMPLE_HEAD)
+    for row in table.rows:
+        drawn.add_row(*map(cell_text, row))
+    print(table.title)
+    console.Console(markup=False, emoji=False, highlight=False, width=200).print(drawn)
+
+
+def show(document: Mapping[str, Any], as_json: bool, *parts: Table | str | None) -> None:
+    """Print the document as JSON; or else the parts, by default its keys and values. One process prints."""
+    if current_launch().rank:
+        return
+    if as_json:
+        print(json.dumps(_plain(document), indent=1, default=str))
+        return
+    for part in parts or _lines(document):
+        if isinstance(part, Table):
+            _print_table(part)
+        elif part is not None:
+            print(part)

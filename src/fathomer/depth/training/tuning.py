@@ -1,0 +1,145 @@
+"""Searching the wiring, and pruning it."""
+
+import shutil
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from fathomer.core.arrays import PathLike
+from fathomer.core.errors import InputError
+from fathomer.core.model_folder import ModelFolder
+from fathomer.core.settings import picked
+from fathomer.core.table import Table
+from fathomer.core.training.config import LENGTHS, TrainOptions
+from fathomer.core.tuning import SearchOptions, SearchSpace, Study, search, time_ms
+from fathomer.depth.config import PIPELINE, DepthConfig
+from fathomer.depth.footage.options import SourceOptions
+from fathomer.depth.prediction.model import DepthModel
+from fathomer.depth.training.train import CacheOption, DepthTrainOptions, train, train_network
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+
+class DepthTuneOptions(DepthTrainOptions, SearchOptions, total=False):
+    """Keyword arguments of `tune`. The length is each trial's."""
+
+
+def suggest(trial: "Trial", base: DepthConfig) -> dict[str, Any]:
+    """The paper's global seed, and the family of graphs that it draws from."""
+    wiring = {
+        "seed": trial.suggest_int("seed", 1, 9999),
+        "nodes": trial.suggest_int("nodes", 3, 8),
+        "neighbours": trial.suggest_categorical("neighbours", (2, 4)),
+        "rewiring": trial.suggest_float("rewiring", 0, 1, step=0.25),
+    }
+    return {"network": {"wiring": wiring}}
+
+
+def graphs_of(config: DepthConfig) -> Hashable:
+    """The edges of every block, which different seeds and settings can share."""
+    network = config.network
+    blocks = len(network.widths) * (network.encoder == "wired") + len(network.decoder_widths) * (
+        network.decoder == "wired"
+    )
+    if not blocks:
+        raise InputError(
+            f"preset {config.preset}", "it has no wired block", "Search a wired preset, such as fast"
+        )
+    return tuple(network.wiring.draw(block).edges for block in range(blocks))
+
+
+def latency_ms(folder: ModelFolder) -> float:
+    """Of the network alone, on one frame."""
+    model = DepthModel(folder)
+    frame = np.random.default_rng(0).integers(0, 256, (1, *model.details.input_size[::-1], 3), np.uint8)
+    return time_ms(lambda: model.graph(frame), 40)
+
+
+def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTuneOptions]) -> Study:
+    """Search on held-out pairs, and write trials.csv, trials.png and best.yaml."""
+    searching, training, reading, caching = picked(
+        options, SearchOptions, TrainOptions, SourceOptions, CacheOption
+    )
+    cache = caching.get("cache") or Path(out) / "cache"
+    space = SearchSpace(
+        PIPELINE,
+        suggest,
+        lambda folder, own: train(data, folder, cache=cache, **reading | own),
+        latency_ms,
+        graphs_of,
+    )
+    study = search(space, out, training, searching)
+    if not caching.get("cache") and all(trial["state"] != "running" for trial in study.trials):
+        shutil.rmtree(cache, ignore_errors=True)
+    return study
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """A model before and after: its nodes, parameters, latency and held-out error against SGBM."""
+
+    before: dict[str, float]
+    after: dict[str, float]
+
+    def to_json(self) -> dict[str, Any]:
+        """As plain values."""
+        changes = {
+            "speed_up": self.before["latency_ms"] / self.after["latency_ms"],
+            "error_ratio": self.after["loss"] / self.before["loss"],
+        }
+        return vars(self) | changes
+
+    def table(self) -> Table:
+        """For people."""
+        return Table(
+            "Pruning", ["", *self.before], [[name, *values.values()] for name, values in vars(self).items()]
+        )
+
+
+def prune(
+    model: PathLike,
+    data: PathLike | Sequence[PathLike],
+    out: PathLike,
+    keep: float = 0.5,
+    **options: Unpack[DepthTrainOptions],
+) -> Pruning:
+    """Drop weak edges until `keep` of each block's nodes are left, and fine-tune, by default for two minutes."""
+    import torch
+
+    from fathomer.depth.training.job import DepthJob
+    from fathomer.nn.pruning import prune_network
+
+    source = ModelFolder.open(model, "depth")
+    if not source.manifest.wirings or not 0 < keep < 1:
+        raise InputError(
+            model, "pruning needs a wired model, and --keep between 0 and 1", "Correct one of them"
+        )
+    scores: dict[str, float] = {}
+
+    def score_and_prune(job: DepthJob) -> None:
+        with torch.no_grad():
+            scores.update(
+                job.score(
+                    job.measure(job.network.eval(), np.arange(job.validation_examples), torch.device("cpu"))
+                )
+            )
+        prune_network(job.network.train(), keep)
+
+    def figures(folder: ModelFolder, validation: dict[str, float]) -> dict[str, float]:
+        nodes = sum(wiring.nodes for wiring in folder.manifest.wirings)
+        return {
+            "nodes": nodes,
+            "parameters": folder.manifest.parameters,
+            "latency_ms": latency_ms(folder),
+            **validation,
+        }
+
+    if not any(options.get(name) for name in LENGTHS):
+        options["minutes"] = 2
+    before = figures(source, {})
+    pruned = train_network(data, out, {**options, "start_from": model}, score_and_prune)
+    return Pruning(before | scores, figures(pruned, pruned.manifest.training["validation"]))

@@ -1,0 +1,12 @@
+"""Where the files that ship with Fathomer are."""
+
+from pathlib import Path
+
+from fathomer.core.arrays import PathLike
+
+BUNDLED = Path(__file__).parent / "bundled"
+
+
+def model_path(model: PathLike) -> PathLike:
+    """A model's folder; "bundled" names the matcher that ships with Fathomer."""
+    return BUNDLED / "fast" if model == "bundled" else model

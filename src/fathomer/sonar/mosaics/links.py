@@ -1,0 +1,158 @@
+"""Registering a sequence: each frame to its predecessors, and key frames to places seen before."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array
+from fathomer.core.concurrency import prefetched
+from fathomer.core.progress import tracked
+from fathomer.sonar.matcher import Matcher
+from fathomer.sonar.patches import band_pass, blur, cut
+from fathomer.sonar.recordings.geometry import Fan, FanShape
+from fathomer.sonar.recordings.recording import Recording
+from fathomer.sonar.registration import (
+    Described,
+    Registration,
+    place_member,
+    register_described,
+    working_image,
+)
+from fathomer.sonar.rigid import angle_of, moved, rigid, scaling
+
+_LOOK_BACK = 3  # frames, so that one bad frame does not break a sequence
+_KEY_OVERLAP = 0.72  # below this, the key frame has been left behind
+_NEIGHBOUR_TURNS_DEG = (0, 30, -30)
+_LANDMARKS, _CANDIDATES = 3, 2
+_DRIFT_SHARE = 0.1  # a revisit that contradicts the track by more than this share of the path is a look-alike
+
+
+@dataclass(frozen=True)
+class Node:
+    """One frame. Lengths are working pixels, and a frame's own axes have the sonar at zero."""
+
+    index: int
+    shape: FanShape  # at full size
+    sonar_px: Array  # in its working image
+    anchors: Array  # 2 x 2 points that span the fan, in its own axes
+
+
+@dataclass(frozen=True)
+class Link:
+    """A measured motion from one node's axes to another's."""
+
+    start: int
+    end: int
+    motion: Array
+    quality: float
+    is_revisit: bool = False
+
+
+@dataclass
+class Track:
+    """Nodes, the links between them, and a first guess of each pose within its segment."""
+
+    nodes: list[Node] = field(default_factory=list)
+    poses: list[Array] = field(default_factory=list)
+    segments: list[int] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    keys: dict[int, Array] = field(default_factory=dict)  # the working images of key frames, by node
+
+    def link(self, start: int, end: int, result: Registration, is_revisit: bool = False) -> Link:
+        """A registration of working images, as a link."""
+        motion = rigid(0, *-self.nodes[end].sonar_px) @ result.motion @ rigid(0, *self.nodes[start].sonar_px)
+        return Link(start, end, motion, result.quality, is_revisit)
+
+
+def _working(index: int, fan: Fan, unit_per_px: float) -> tuple[Node, Array]:
+    """A frame's node, and its image at the common scale."""
+    scale = fan.unit_per_px / unit_per_px
+    image, sonar_px = working_image(fan, scale), moved(scaling(scale), np.array(fan.apex_px))
+    return Node(index, fan.shape, sonar_px, _anchors(image, sonar_px)), image
+
+
+def _anchors(image: Array, sonar_px: Array) -> Array:
+    rows, columns = np.nonzero(image[::8, ::8])
+    points = 8.0 * np.c_[columns, rows] if len(rows) > 1 else np.array([[0.0, 0.0], [8.0, 8.0]])
+    return points.mean(0) - sonar_px + np.array([[-1, 0], [1, 0]]) * np.linalg.norm(points.std(0))
+
+
+def follow(recording: Recording, matcher: Matcher, unit_per_px: float) -> Track:
+    """Link each frame to the one before it and to the current key frame, whose longer reach limits drift."""
+    track, member = Track(), place_member(matcher)
+    recent: deque[tuple[int, Described]] = deque(maxlen=_LOOK_BACK)
+    keys: dict[int, tuple[int, Described]] = {}  # by segment
+    frames = prefetched(_working(index, fan, unit_per_px) for index, fan in recording.read(recording.indices))
+    for node, (entry, image) in enumerate(tracked(frames, "Registering", len(recording))):
+        track.nodes.append(entry)
+        frame = Described(image, member)
+        attempts = (
+            (earlier, register_described(frame, other, _NEIGHBOUR_TURNS_DEG))
+            for earlier, other in reversed(recent)
+        )
+        earlier, result = next((attempt for attempt in attempts if attempt[1].ok), (node, None))
+        segment = max(track.segments, default=-1) + 1 if result is None else track.segments[earlier]
+        track.segments.append(segment)
+        if result is None:
+            track.poses.append(np.eye(3))
+        else:
+            track.links.append(track.link(node, earlier, result))
+            key, key_frame = keys[segment]
+            if key != earlier and (result := register_described(frame, key_frame, (0,))).ok:
+                track.links.append(track.link(node, key, result))
+            track.poses.append(track.poses[track.links[-1].end] @ track.links[-1].motion)
+        recent.append((node, frame))
+        if result is None or not result.ok or result.overlap < _KEY_OVERLAP:
+            live = {track.segments[n] for n, _ in recent}
+            keys = {number: key for number, key in keys.items() if number in live} | {segment: (node, frame)}
+            track.keys[node] = image
+    track.keys[len(track.nodes) - 1] = image
+    return track
+
+
+def _landmarks(image: Array) -> list[Array]:
+    """Patches around the strongest structure."""
+    strength = blur(band_pass(image, 3, 12) ** 2, 8) * cv2.erode(np.sign(image), np.ones((25, 25), np.uint8))
+    patches = []
+    for _ in range(_LANDMARKS):
+        x, y = cv2.minMaxLoc(strength)[3]
+        patches.append(cut(image, x, y))
+        cv2.circle(strength, (x, y), 48, 0, -1)
+    return patches
+
+
+def find_revisits(track: Track, matcher: Matcher) -> Iterator[Link]:
+    """Links between key frames whose landmarks the matcher finds alike, or that the track puts close together."""
+    keys, member = list(track.keys), place_member(matcher)
+    landmarks = np.array([patch for key in keys for patch in _landmarks(track.keys[key])])
+    scores = matcher.score_all(landmarks, passes=0).probability
+    likeness = scores.reshape(len(keys), _LANDMARKS, len(keys), _LANDMARKS).max(axis=3).mean(axis=1)
+    middles = np.array([moved(track.poses[key], track.nodes[key].anchors).mean(0) for key in keys])
+    path = np.r_[0, np.cumsum(np.linalg.norm(np.diff(middles, axis=0), axis=1))]
+    segments = np.array(track.segments)[keys]
+    for later, node in enumerate(tracked(keys, "Looking for revisits", len(keys))):
+        anchors = track.nodes[node].anchors
+        reach = np.linalg.norm(anchors[0] - anchors[1])
+        slack = _DRIFT_SHARE * (path[later] - path[: max(later - 2, 0)]) + 0.05 * reach
+        distances = np.linalg.norm(middles[: len(slack)] - middles[later], axis=1)
+        possible = np.flatnonzero(
+            (segments[: len(slack)] == segments[later]) & (distances < 0.7 * reach + slack)
+        )
+        chosen = {
+            *possible[np.argsort(-likeness[later, possible])[:_CANDIDATES]],
+            *possible[np.argsort(distances[possible])[:1]],
+        }
+        frame = Described(track.keys[node], member)
+        for earlier in sorted(chosen):
+            expected = np.linalg.inv(track.poses[keys[earlier]]) @ track.poses[node]
+            turn_deg = np.degrees(angle_of(expected))
+            result = register_described(
+                frame, Described(track.keys[keys[earlier]], member), (turn_deg if abs(turn_deg) > 10 else 0,)
+            )
+            if result.ok:
+                link = track.link(node, keys[earlier], result, is_revisit=True)
+                if np.abs(moved(link.motion, anchors) - moved(expected, anchors)).max() < slack[earlier]:
+                    yield link
