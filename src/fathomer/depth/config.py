@@ -78,6 +78,13 @@ class AugmentationSettings(Settings):
     shift: float = Field(0.1, ge=0)  # share of the image
     turn_rad: float = Field(0.2, ge=0)
     zoom: float = Field(0.2, ge=0)  # natural log of the largest factor; the target is as much nearer
+    full_variation: float = Field(0.0, ge=0)  # footage whose disparity varies less gets less of all this
+
+    def for_variation(self, variation: float) -> "AugmentationSettings":
+        """A still camera's footage is fitted best as it is; varied footage needs help to generalise."""
+        strength = min(1.0, variation / self.full_variation) if self.full_variation else 1.0
+        changes = {name: getattr(self, name) * strength for name in ("colour", "shift", "turn_rad", "zoom")}
+        return self.model_copy(update=changes | {"flip": self.flip * (strength > 0.5)})
 
 
 class DepthConfig(RunConfig):
@@ -97,8 +104,17 @@ class DepthConfig(RunConfig):
             raise ValueError("size must be multiples of 16, from 32 to 4096")
         loss = self.loss
         if self.network.output == "both-eyes":
-            if loss.hints or loss.masks or loss.ignore_brightness or self.augmentation.warp:
-                raise ValueError("hints, masks, ignore_brightness and warp need network.output: uncertainty")
+            augmentation = self.augmentation
+            if (
+                loss.hints
+                or loss.masks
+                or loss.ignore_brightness
+                or augmentation.warp
+                or augmentation.full_variation
+            ):
+                raise ValueError(
+                    "hints, masks, ignore_brightness, warp and full_variation need network.output: uncertainty"
+                )
         elif loss.consistency or loss.adversarial or loss.feature:
             raise ValueError("consistency, adversarial and feature need network.output: both-eyes")
         if loss.feature and not loss.adversarial:
@@ -158,6 +174,7 @@ _FAST: dict[str, Any] = {
         "channel_gain": 0.05,
         "brightness": (0.9, 1.1),
         "warp": 0.8,
+        "full_variation": 0.08,
     },
     "training": {
         "minutes": 10,

@@ -142,7 +142,7 @@ def _score(model: DepthModel, clip: Clip, check: Check, pair: Pair, truth: Truth
     disparities = {
         "model": model.run([model.prepare(left, view)])[0].disparity,
         "constant": np.full(left.shape[:2], constant, np.float32),
-        "sgbm": sgbm(left, right, min(low, 0), max(128, 0.7 * high)),
+        "sgbm": sgbm(left, right, low if check.disparity_px and check.disparity_px[0] < 1 else 0, max(128, 0.7 * high)),
     }
     figures: Figures = {}
     for method, disparity in disparities.items():
@@ -154,9 +154,9 @@ def _score(model: DepthModel, clip: Clip, check: Check, pair: Pair, truth: Truth
         ]
         if truth is not None:
             given = unrectify(disparity, calibration, clip.size)
-            groups += _truth_figures(
-                truth, calibration and unrectified_depth(given, calibration, clip.size), given
-            )
+            # A mismatch near zero disparity is metres away, and would swamp SGBM's mean error in depth.
+            plausible = np.where(given > low, given, np.nan) if method == "sgbm" else given
+            groups += _truth_figures(truth, calibration and unrectified_depth(plausible, calibration, clip.size), given)
         figures |= {
             (group, method, name): value for group, values in groups for name, value in values.items()
         }

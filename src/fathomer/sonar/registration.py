@@ -109,7 +109,7 @@ class Described:
         bands = [band_pass(self.image, *sigmas) for sigmas in ((2.5, 12), (1.0, 3.0))]
         powers = [blur(band * band, 12) for band in bands]
         return [
-            band / np.sqrt(power + 0.3 * power.mean() + 1e-3)
+            band / np.sqrt(power + 0.3 * power.mean() + 0.1)
             for band, power in zip(bands, powers, strict=True)
         ]
 
@@ -176,7 +176,7 @@ def _verified(a: Described, b: Described, start: Array, end: Array) -> Registrat
             motion = refined
     both = (a.inside > 0) & (pulled_back(b.inside, motion, a.image) > 0.99)
     first, second = a.details[0][both], pulled_back(b.details[0], motion, a.image)[both]
-    quality = max(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6)), 0.0)
+    quality = max(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 0.01 * len(first) + 1e-6)), 0.0)
     overlap = float(both.sum() / min(a.inside.sum(), b.inside.sum()))
     ok = quality >= _LEAST_QUALITY and overlap >= _LEAST_OVERLAP
     return Registration(ok, motion[:2] if ok else None, quality, count, overlap)

@@ -120,7 +120,7 @@ class TrainingModule(LightningModule):
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         seed = np.random.SeedSequence([self.settings.seed, 2, self.position.step, self.global_rank])
         torch.manual_seed(int(seed.generate_state(1)[0]))
-        if self.position.share > self.settings.freeze_statistics:
+        if self.position.share >= self.settings.freeze_statistics:
             for norm in self.norms:
                 norm.training = False
         terms = self.job.losses(batch, self.position)

@@ -1,6 +1,5 @@
 """The encoders: the paper's wired one, and its rivals'."""
 
-import os
 from collections.abc import Iterator
 
 import torch
@@ -28,15 +27,9 @@ class Stem(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         # Texture is faint beside shading. Without this balance, each update to a filter's sum drowns it.
         mean = self.weight.mean((2, 3), keepdim=True)
-        weight = self.weight - mean * float(os.environ.get("DC", 0.8))
+        weight = self.weight - 0.8 * mean
         return self.finish(
-            functional.conv2d(
-                torch.add(image.new_tensor(0.1), image, alpha=2).log_()
-                if not os.environ.get("LIN")
-                else image * 4 - 1.6,
-                weight,
-                stride=4,
-            )
+            functional.conv2d(torch.add(image.new_tensor(0.1), image, alpha=2).log_(), weight, stride=4)
         )
 
 

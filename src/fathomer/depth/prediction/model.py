@@ -77,41 +77,41 @@ class DepthModel:
 
         return DepthGraph(DepthNetwork.load(self.folder), self.details.error).eval()
 
-    def predict(self, frame: PathLike | Array, **source: Unpack[SourceOptions]) -> Prediction:
+    def predict(self, frame: PathLike | Array, **options: Unpack[SourceOptions]) -> Prediction:
         """Predict on a path or an RGB array, of any resolution of the rig."""
-        return self.predict_batch([frame], **source)[0]
+        return self.predict_batch([frame], **options)[0]
 
     def predict_batch(
-        self, frames: Sequence[PathLike | Array] | Array, **source: Unpack[SourceOptions]
+        self, images: Sequence[PathLike | Array] | Array, **options: Unpack[SourceOptions]
     ) -> list[Prediction]:
         """Predict on several frames, which may differ in size."""
 
         def prepare(frame: PathLike | Array) -> Prepared:
             image, from_file = as_image(frame), not isinstance(frame, np.ndarray)
-            view = resolve_view(self.details, image, source, frame if from_file else "the frame", from_file)
+            view = resolve_view(self.details, image, options, frame if from_file else "the frame", from_file)
             return self.prepare(image, view)
 
-        return [result for chunk in batched(map(prepare, frames), _BATCH) for result in self.run(chunk)]
+        return [result for chunk in batched(map(prepare, images), _BATCH) for result in self.run(chunk)]
 
     def stream(
         self,
-        frames: PathLike | int | Iterable[Array] | Stream,
+        source: PathLike | int | Iterable[Array] | Stream,
         steady: float = 0.0,
-        **source: Unpack[SourceOptions],
+        **options: Unpack[SourceOptions],
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
         `steady`, from 0 to below 1, damps flicker.
         """
         steadier = Steadier(steady)
-        stream = frames if isinstance(frames, Stream) else open_stream(frames, source.get("frames"))
+        stream = source if isinstance(source, Stream) else open_stream(source, options.get("frames"))
 
         def prepared() -> Iterator[Prepared]:
             views: dict[tuple[int, ...], View] = {}
             for name, frame in stream.frames:
                 if frame.shape not in views:
                     views[frame.shape] = resolve_view(
-                        self.details, frame, source, stream.origin, inspect=True
+                        self.details, frame, options, stream.origin, inspect=True
                     )
                 yield self.prepare(frame, views[frame.shape], name)
 

@@ -104,22 +104,22 @@ def _outputs(save: Collection[str] | None, stream: Stream) -> set[str]:
 
 def predict(
     model: DepthModel | PathLike,
-    frames: PathLike | int,
+    source: PathLike | int,
     out: PathLike,
     save: Collection[Output] | None = None,
     steady: float = 0.0,
     colour_range: tuple[float, float] | None = None,
-    **source: Unpack[SourceOptions],
+    **options: Unpack[SourceOptions],
 ) -> Predictions:
     """Write depth for every frame. By default: float arrays, previews (a video, for a video) and the first frame's page."""
     model = model if isinstance(model, DepthModel) else load_depth(model)
-    is_folder = not isinstance(frames, int) and Path(frames).is_dir()
-    stream = open_stream(left_frames(Path(str(frames))) if is_folder else frames, source.get("frames"))
-    outputs, results = _outputs(save, stream), model.stream(stream, steady, **source)
+    is_folder = not isinstance(source, int) and Path(source).is_dir()
+    stream = open_stream(left_frames(Path(str(source))) if is_folder else source, options.get("frames"))
+    outputs, results = _outputs(save, stream), model.stream(stream, steady, **options)
     if colour_range is not None and not 0 <= colour_range[0] < colour_range[1] < 1e9:
         raise InputError("--range", "it must run from a lower value to a higher one", "Correct it")
     if (first := next(results, None)) is None:
-        raise InputError(frames, "no frame can be read", "Check the input")
+        raise InputError(source, "no frame can be read", "Check the input")
     if "ply" in outputs:
         first.point((0, 0))  # refuses a model without a calibration before anything is written
     out = output_folder(out)

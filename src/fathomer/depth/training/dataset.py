@@ -9,6 +9,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike, Size
 from fathomer.core.errors import InputError
+from fathomer.core.frames import spread
 from fathomer.core.progress import log
 from fathomer.depth.config import DepthConfig
 from fathomer.depth.details import DepthDetails, KnownRig, Scale
@@ -47,6 +48,17 @@ class Examples:
             scales.append((scale.gain_px, scale.offset_px))
         fields = {name: np.stack([record[name] for record in records]) for name in records[0].dtype.names}
         return fields | {"scale": np.array(scales, np.float32)}
+
+    def variation(self) -> float:
+        """The median relative difference of a pixel's hint from that pixel's median over the footage."""
+        hints = np.ma.masked_equal(
+            self.read(spread(range(len(self)), 24))["hints"][:, 0, ::4, ::4].astype(np.float32), 0
+        )
+        return (
+            float(np.ma.median(np.abs(hints / np.ma.median(hints, axis=0) - 1)))
+            if hints.count() and len(self) > 2
+            else np.inf
+        )
 
 
 @dataclass(frozen=True)

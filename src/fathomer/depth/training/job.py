@@ -45,6 +45,9 @@ class DepthJob(Job):
         self.network, self.config, self.dataset = network, config, dataset
         self.examples, self.validation_examples = len(dataset.training), len(dataset.validation)
         self.summary = dataset.summary
+        self.augmentation = config.augmentation
+        if config.augmentation.full_variation:
+            self.augmentation = config.augmentation.for_variation(dataset.training.variation())
         adversarial = config.loss.adversarial > 0
         self.discriminator = (
             Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
@@ -57,13 +60,13 @@ class DepthJob(Job):
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         noise, scale = batch["noise"], batch["scale"]
-        flipped = noise[:, 0] < self.config.augmentation.flip
+        flipped = noise[:, 0] < self.augmentation.flip
         with full_precision(noise):
             eyes = {name: flip_eyes(values, flipped) for name, values in batch.items() if values.ndim > 3}
         if self.config.network.output == "uncertainty":
             return self._guided(eyes, noise, scale)
         left, right = (
-            jitter_colour(_as_float(eye), noise[:, 1:7], self.config.augmentation)
+            jitter_colour(_as_float(eye), noise[:, 1:7], self.augmentation)
             for eye in eyes["images"].unbind(1)
         )
         predictions, _ = self.network(left)
@@ -85,8 +88,8 @@ class DepthJob(Job):
     def _guided(self, eyes: Batch, noise: Tensor, scale: Tensor) -> dict[str, Tensor]:
         with full_precision(noise):
             left = _as_float(eyes["images"][:, 0])
-            warp = Warp(noise[:, 7:12], self.config.augmentation, left.shape[3] / left.shape[2])
-            seen = jitter_colour(warp.apply(left), noise[:, 1:7], self.config.augmentation)
+            warp = Warp(noise[:, 7:12], self.augmentation, left.shape[3] / left.shape[2])
+            seen = jitter_colour(warp.apply(left), noise[:, 1:7], self.augmentation)
         predictions, _ = self.network(seen)
         with full_precision(noise):
             hint = eyes["hints"][:, :1].float()

@@ -21,6 +21,7 @@ _D_TEST, _D_VALIDATION = {"valve", "shampoo-bottle", "standing-bottle"}, {"can",
 _MATCHES, _OTHERS, _BACKGROUNDS = 10, 5, 5
 _BACKGROUNDS_AN_OBJECT = 2  # distinct seabed patches; pairs reuse them
 _SCENES = 60  # of each kind: with the validation classes, and without
+_MOST_HELD_OUT = 0.7  # of the frames
 _SHARES = {"validation": 0.15, "test": 0.15}  # of the frames, when classes cannot be held out
 
 
@@ -79,7 +80,10 @@ def _held_out(data: Labelled, named: dict[str, Collection[str] | None]) -> dict[
             key=lambda n: (len(seen[n] - gone) < 10, len(seen[n]), n),
         )
         if part not in held and len(free) >= 2 + 2 * (2 - len(held) if part == "test" else 1):
-            held[part] = usual if usual <= set(free) else set(free[: max(2, len(seen) // 5)])
+            names = usual if usual <= set(free) else set(free[: max(2, len(seen) // 5)])
+            # Where most frames show most classes, holding any out would leave nothing to train on.
+            if len(gone.union(*(seen[name] for name in names))) <= _MOST_HELD_OUT * len(data.frames):
+                held[part] = names
     return held
 
 
@@ -98,7 +102,7 @@ def split(
             frames = [frame for frame in rest if any(box.name in held[part] for box in data.frames[frame])]
         else:
             log.warning(
-                "%s has too few classes to hold some out for %s, so that part takes the last frames of each class "
+                "%s has too few classes, or too few frames without them, to hold some out for %s, so that part takes the last frames of each class "
                 "instead. Its scores say nothing about unseen objects.",
                 data.origin,
                 part,
@@ -163,9 +167,14 @@ def draw_pairs(classes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
 
 
 def build_part(
-    data: Labelled, frames: Sequence[Path], classes: set[str], side: int, seed: Sequence[int]
+    data: Labelled,
+    frames: Sequence[Path],
+    classes: set[str],
+    side: int,
+    seed: Sequence[int],
+    keep_scale: bool = False,
 ) -> PairSet:
-    """Cut the patches of some frames, and pair them."""
+    """Cut the patches of some frames, and pair them. Crops are resized, or with `keep_scale` cut or padded."""
     rng, names = np.random.default_rng(seed), sorted(classes)
     objects = sum(box.name in classes for frame in frames for box in data.frames[frame])
     seabed_a_frame = -(-_BACKGROUNDS_AN_OBJECT * objects // max(len(frames), 1))
@@ -174,10 +183,11 @@ def build_part(
     for frame, image in zip(frames, images, strict=True):
         if image is not None:
             boxes = [box for box in data.frames[frame] if box.name in classes]
+            whole = cut(image, image.shape[1] // 2, image.shape[0] // 2) if keep_scale else image
             seabed = [] if data.are_crops else _seabed(image, data.frames[frame], seabed_a_frame, side, rng)
             patches.append(
                 as_patches(
-                    [image if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed
+                    [whole if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed
                 )
             )
             numbers += [names.index(box.name) for box in boxes] + [NO_CLASS] * len(seabed)

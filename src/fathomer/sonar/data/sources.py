@@ -76,7 +76,10 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
 def training_pairs(
     data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions
 ) -> tuple[PairSet, PairSet]:
-    """The training and validation parts of all sources. Crops named after the first source only train."""
+    """The training and validation parts of all sources.
+
+    Crops named after the first source are extra classes: they only train, and keep their pixel scale.
+    """
     found = []
     for position, path in enumerate(map(existing, data)):
         if path.suffix.lower() in _HDF5:
@@ -91,7 +94,12 @@ def training_pairs(
             found.append(
                 {
                     "train": build_part(
-                        labelled, list(labelled.frames), set(labelled.frames_by_class()), PATCH, [0]
+                        labelled,
+                        list(labelled.frames),
+                        set(labelled.frames_by_class()),
+                        PATCH,
+                        [0],
+                        keep_scale=True,
                     )
                 }
             )

@@ -22,7 +22,7 @@ def local_mean(values: Tensor, inside: Tensor, sigma: float) -> Tensor:
     """A Gaussian mean over the pixels inside the fan, as two matrix products, which suits small images."""
     rows, columns = (torch.arange(length, device=values.device).float() for length in values.shape[2:])
     down, across = (
-        torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=60) / 2) for i in (rows, columns)
+        torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=30) / 2) for i in (rows, columns)
     )
     return (down @ values @ across) / (down @ inside @ across + 1e-3)
 

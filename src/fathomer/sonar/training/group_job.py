@@ -51,10 +51,11 @@ class GroupJob(SonarJob):
         )
 
     def load(self, indices: Array) -> Batch:
-        # The indices only seed the draw: classes are drawn evenly, however many patches each has.
+        # The indices only seed the draw: a class counts by the root of its size.
         rng, settings, (classes, seabed) = np.random.default_rng(indices), self.config.groups, self._members
         share = max(0.0, 1 - settings.synthetic_share - settings.place_share) if classes else 0.0
-        drawn = rng.integers(max(len(classes), 1), size=round(share * len(indices)))
+        weights = np.sqrt([len(members) for members in classes] or [1])
+        drawn = rng.choice(len(weights), round(share * len(indices)), p=weights / weights.sum())
         objects = np.array([rng.choice(classes[number], settings.views) for number in drawn], int).ravel()
         chosen = {"objects": objects, "seabed": rng.choice(seabed, _SEABED) if len(seabed) else objects[:0]}
         patches = {name: torch.from_numpy(self.training_set.patches[rows]) for name, rows in chosen.items()}
@@ -98,7 +99,7 @@ class GroupJob(SonarJob):
         group = torch.arange(len(views), device=views.device) // settings.views
         matches = (group[:, None] == group).fill_diagonal_(False)
         differs = ~alike[group][:, group]
-        terms = {"place": place_loss(self.network.places, clean[:: 2 * settings.views], seabed)}
+        terms = {"place": place_loss(self.network.places, clean[:: 5 * settings.views], seabed)}
         parts = self.network.descriptors(views)
         with full_precision(views):
             for name, part in zip(("fine", "coarse", "summary"), parts, strict=True):

@@ -1,0 +1,41 @@
+"""Rebuild the files in src/fathomer/sonar/bundled from the Marine Debris watertank and turntable data."""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import fathomer
+from fathomer.core.files import write_json
+from fathomer.core.model_folder import MANIFEST
+from fathomer.sonar.baselines import BASELINES
+from fathomer.sonar.bundle import BUNDLED
+from fathomer.sonar.data.sources import scoring_pairs
+from fathomer.sonar.details import Logistic
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")
+parser.add_argument("--steps", type=int, default=8000)
+options = parser.parse_args()
+
+with tempfile.TemporaryDirectory() as folder:
+    pairs = Path(folder, "d.h5")
+    fathomer.sonar.make_pairs(
+        options.sonar_data / "watertank",
+        pairs,
+        ["valve", "shampoo-bottle", "standing-bottle"],
+        ["can", "hook"],
+    )
+    model = fathomer.sonar.train(
+        [pairs, options.sonar_data / "turntable"], Path(folder, "model"), steps=options.steps
+    )
+    (BUNDLED / "fast").mkdir(exist_ok=True)
+    for name in (MANIFEST, *model.manifest.checksums):
+        shutil.copyfile(model.path / name, BUNDLED / "fast" / name)
+    part = scoring_pairs(pairs, "validation", {})
+    fits = {
+        name: Logistic.fit(method(part.patches, part.pairs), part.labels).model_dump()
+        for name, method in BASELINES.items()
+    }
+    write_json(BUNDLED / "baselines.json", fits)
+    print(model.manifest.training)

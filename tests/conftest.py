@@ -1,0 +1,90 @@
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import fathomer
+from fathomer.cli import main
+from tests.support import TINY_DEPTH, TINY_SONAR
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("FATHOMER_FUZZ_EXAMPLES", 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_working_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
+
+
+@pytest.fixture(scope="session")
+def real():
+    if not os.environ.get("FATHOMER_TEST_DATA"):
+        pytest.skip("FATHOMER_TEST_DATA is not set")
+    return Path(os.environ["FATHOMER_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """Twelve simulated pairs of 240x192, with focal length 216 px and baseline 5 mm."""
+    return fathomer.depth.simulate_stereo(tmp_path_factory.mktemp("stéréo footage"), 2, 6, (240, 192), seed=1)
+
+
+@pytest.fixture(scope="session")
+def depth_model(footage, tmp_path_factory):
+    return fathomer.depth.train(
+        footage, tmp_path_factory.mktemp("depth") / "modèle 1", config=TINY_DEPTH, steps=80
+    ).path
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    return fathomer.sonar.simulate_labelled(tmp_path_factory.mktemp("labelled"), 30)
+
+
+@pytest.fixture(scope="session")
+def pairs_file(labelled, tmp_path_factory):
+    path = tmp_path_factory.mktemp("pairs") / "pairs.h5"
+    fathomer.sonar.make_pairs(labelled, path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def pair_model(pairs_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("sonar") / "model"
+    return fathomer.sonar.train(
+        pairs_file, out, preset="densenet-two-channel", config=TINY_SONAR, steps=20
+    ).path
+
+
+@pytest.fixture(scope="session")
+def survey(tmp_path_factory):
+    return fathomer.sonar.simulate_survey(tmp_path_factory.mktemp("survey"), 8, seed=2, share_of_loop=0.1)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(
+            status=stop.value.code,
+            out=out,
+            err=err,
+            json=json.loads(out) if "--json" in arguments and out else None,
+        )
+
+    return run
