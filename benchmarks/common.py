@@ -30,10 +30,7 @@ def scratch():
 
 
 def row(*cells):
-    print(
-        "| " + " | ".join(cell_text(c.item() if isinstance(c, np.generic) else c) for c in cells) + " |",
-        flush=True,
-    )
+    print("| " + " | ".join(cell_text(c.item() if isinstance(c, np.generic) else c) for c in cells) + " |", flush=True)
 
 
 def header(*names):

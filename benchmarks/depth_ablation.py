@@ -28,9 +28,7 @@ def quarter_width(preset):
     config = PIPELINE.configure({"preset": preset})
     names = "widths", "decoder_widths", "upsampled_widths", "skip_widths"
     network = {
-        name: [max(w // 4, 4) for w in getattr(config.network, name)]
-        for name in names
-        if getattr(config.network, name)
+        name: [max(w // 4, 4) for w in getattr(config.network, name)] for name in names if getattr(config.network, name)
     }
     loss = {"discriminator_widths": [8, 16, 32, 64, 64], "feature_from_epoch": 1}
     return {
@@ -74,9 +72,7 @@ with scratch() as folder:
                     cache=folder / "cache",
                     overwrite=True,
                 ).path
-                scores.append(
-                    mae_mm(out, unseen) if scored is None else median_error(disparity_of(out), scored)
-                )
+                scores.append(mae_mm(out, unseen) if scored is None else median_error(disparity_of(out), scored))
             except TrainingError:
                 scores.append("collapsed")
         row(label, *scores)

@@ -19,8 +19,5 @@ for name, count in SEQUENCES.items():
             median_map = np.nanmedian(
                 [disparity for _, disparity in references(name, f":{count}:{1 + count // 40}")], axis=0
             )
-        errors = (
-            median_error(disparity_of(out), frames),
-            median_error(lambda _, guess=median_map: guess, frames),
-        )
+        errors = (median_error(disparity_of(out), frames), median_error(lambda _, guess=median_map: guess, frames))
         row(name, seconds, fathomer.info(out)["training"]["steps"], *errors)

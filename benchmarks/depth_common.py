@@ -36,9 +36,7 @@ def simulated(folder, scenes=320, test_seed=1000):
     """Simulated footage to train on, and frames of unseen scenes with their true depth."""
     training = fathomer.depth.simulate_stereo(folder / "simulated", scenes, 1, seed=100)
     unseen = fathomer.depth.simulate_stereo(folder / "unseen", 40, 1, seed=test_seed)
-    return training, [
-        (file, np.load(unseen / "depth" / f"{file.stem}.npy")) for file in sorted(unseen.glob("left/*"))
-    ]
+    return training, [(file, np.load(unseen / "depth" / f"{file.stem}.npy")) for file in sorted(unseen.glob("left/*"))]
 
 
 def mae_mm(folder, frames):

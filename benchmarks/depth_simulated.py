@@ -11,9 +11,7 @@ from fathomer.core.images import as_image
 from fathomer.depth.metrics import ause
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument(
-    "--minutes", type=float, nargs="*", default=[1, 20], help="the budgets to train each preset for"
-)
+parser.add_argument("--minutes", type=float, nargs="*", default=[1, 20], help="the budgets to train each preset for")
 parser.add_argument("--presets", nargs="*", default=["fast", "resnet18-unet", "monodepth", "paper-ssim"])
 options = parser.parse_args()
 
@@ -37,15 +35,7 @@ def uncertainty(folder, frames):
 
 with scratch() as folder:
     footage, unseen = simulated(folder)
-    header(
-        "preset",
-        "minutes",
-        "steps",
-        "MAE, mm",
-        "AUSE, mm",
-        "AUSE of flip consistency",
-        "in the 95% interval, %",
-    )
+    header("preset", "minutes", "steps", "MAE, mm", "AUSE, mm", "AUSE of flip consistency", "in the 95% interval, %")
     for minutes in options.minutes:
         for preset in options.presets:
             config = {"size": (320, 256), "training": {"validations": 4}}

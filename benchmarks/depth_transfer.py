@@ -22,9 +22,7 @@ header("preset", "unscaled error, %", "median-scaled error, %", "frames flagged 
 for preset in ("fast", "accurate"):
     with scratch() as out:
         model = fathomer.load_depth(
-            fathomer.depth.train(
-                [], out, preset=preset, config={"sources": sources}, steps=options.steps
-            ).path
+            fathomer.depth.train([], out, preset=preset, config={"sources": sources}, steps=options.steps).path
         )
         results = {id(left): model.predict(left, **rig) for left, _ in frames}
         errors = [

@@ -17,9 +17,7 @@ with scratch() as folder:
     footage, unseen = simulated(folder, 160)
     config = {"pixels": 128 * 192, "validation_share": 0.2, "training": {"validations": 1}}
     shared = {"config": config, "steps": options.steps, "cache": folder / "cache"}
-    study = fathomer.depth.tune(
-        footage, folder / "study", trials=options.trials, early_stopping=False, **shared
-    )
+    study = fathomer.depth.tune(footage, folder / "study", trials=options.trials, early_stopping=False, **shared)
     seeds = [fathomer.depth.train(footage, folder / f"seed-{seed}", seed=seed, **shared) for seed in range(6)]
     header("validation error against SGBM, %", "runs", "mean", "standard deviation", "best", "worst")
     for name, losses in {
@@ -30,18 +28,10 @@ with scratch() as folder:
     print("Best:", study.trials[0])
 
     wide = {"network": {"wiring": {"nodes": 8, "neighbours": 4}}, "training": {"validations": 2}}
-    fathomer.depth.train(
-        footage, folder / "wide", config=wide, steps=3 * options.steps, cache=folder / "cache"
-    )
+    fathomer.depth.train(footage, folder / "wide", config=wide, steps=3 * options.steps, cache=folder / "cache")
     result = fathomer.depth.prune(
         folder / "wide", footage, folder / "pruned", steps=options.steps, cache=folder / "cache"
     )
     header("", "nodes", "network, ms", "validation error, %", "unseen MAE, mm")
     for name, figures in (("wide", result.before), ("pruned", result.after)):
-        row(
-            name,
-            figures["nodes"],
-            figures["latency_ms"],
-            100 * figures["loss"],
-            mae_mm(folder / name, unseen),
-        )
+        row(name, figures["nodes"], figures["latency_ms"], 100 * figures["loss"], mae_mm(folder / name, unseen))

@@ -24,14 +24,10 @@ images = [fan.image for fan in recording]
 
 def average_precision(hits, name, own_frame):
     """A hit is a centre inside a box of the class, once a box. The query's own frame is left out."""
-    wanted = {
-        (n, box) for n, frame in enumerate(boxes) for box in frame if box.name == name and n != own_frame
-    }
+    wanted = {(n, box) for n, frame in enumerate(boxes) for box in frame if box.name == name and n != own_frame}
     total, outcomes = len(wanted), []
     for _, frame, x, y in sorted((hit for hit in hits if hit[1] != own_frame), reverse=True):
-        found = next(
-            ((frame, box) for box in boxes[frame] if (frame, box) in wanted and box.contains(x, y)), None
-        )
+        found = next(((frame, box) for box in boxes[frame] if (frame, box) in wanted and box.contains(x, y)), None)
         wanted.discard(found)
         outcomes.append(found is not None)
     return float((np.cumsum(outcomes) / np.arange(1, len(outcomes) + 1))[outcomes].sum() / total)
@@ -39,9 +35,7 @@ def average_precision(hits, name, own_frame):
 
 def template_hits(query):
     for frame, image in enumerate(images):
-        heat = cv2.matchTemplate(np.pad(image, PATCH // 2), query, cv2.TM_CCOEFF_NORMED)[:-1, :-1] * (
-            image > 0
-        )
+        heat = cv2.matchTemplate(np.pad(image, PATCH // 2), query, cv2.TM_CCOEFF_NORMED)[:-1, :-1] * (image > 0)
         for _ in range(5):
             _, score, _, (x, y) = cv2.minMaxLoc(heat)
             yield score, frame, x, y

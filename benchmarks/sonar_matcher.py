@@ -1,4 +1,4 @@
-"""The bundled matcher: accuracy on D rebuilt, speed, and (with --folds) the same recipe with other classes held out."""
+"""The bundled matcher: accuracy on D rebuilt, speed, and (with --folds) its recipe with other classes held out."""
 
 import argparse
 

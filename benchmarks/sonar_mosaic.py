@@ -13,9 +13,7 @@ from fathomer.sonar.patches import band_pass
 from fathomer.sonar.rigid import consensus, fit_points, moved, rigid, turn_about
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument(
-    "--seed", type=int, default=100, help="of the simulated seabed; the design was chosen on 0 to 9"
-)
+parser.add_argument("--seed", type=int, default=100, help="of the simulated seabed; the design was chosen on 0 to 9")
 parser.add_argument("--pictures", type=Path, help="keep the mosaics here")
 options = parser.parse_args()
 matcher = fathomer.load_matcher()
@@ -26,9 +24,7 @@ def sift(a, b):
     for fan in (a, b):
         smooth = cv2.convertScaleAbs(band_pass(fan.image, 1.2, 20), alpha=3, beta=128) * np.sign(fan.image)
         found.append(
-            cv2.SIFT_create(1500).detectAndCompute(
-                smooth, cv2.erode(np.sign(fan.image), np.ones((15, 15), np.uint8))
-            )
+            cv2.SIFT_create(1500).detectAndCompute(smooth, cv2.erode(np.sign(fan.image), np.ones((15, 15), np.uint8)))
         )
     matches = [
         best
@@ -48,9 +44,9 @@ def fourier(a, b):
     first, second = (band_pass(fan.image, 1, 12) * taper for fan in (a, b))
     shape = [cv2.getOptimalDFTSize(side) for side in first.shape]
     target = np.fft.rfft2(second, shape)
-    low_pass = np.exp(
-        -(np.fft.fftfreq(shape[0])[:, None] ** 2 + np.fft.rfftfreq(shape[1]) ** 2) / 0.02
-    ).astype(np.float32)
+    low_pass = np.exp(-(np.fft.fftfreq(shape[0])[:, None] ** 2 + np.fft.rfftfreq(shape[1]) ** 2) / 0.02).astype(
+        np.float32
+    )
 
     def attempt(angle):
         turn = turn_about(np.radians(angle), np.array(first.shape[::-1]) / 2)
@@ -59,11 +55,7 @@ def fourier(a, b):
         y, x = np.clip(np.unravel_index(surface.argmax(), surface.shape), 1, np.array(surface.shape) - 2)
         lines = surface[y, x - 1 : x + 2], surface[y - 1 : y + 2, x]
         fractions = [(v[0] - v[2]) / (2 * (v[0] - 2 * v[1] + v[2])) for v in lines]
-        return (
-            surface[y, x],
-            angle,
-            rigid(0, *(np.array([x, y]) + 1 + fractions - np.array(shape[::-1]) // 2)) @ turn,
-        )
+        return (surface[y, x], angle, rigid(0, *(np.array([x, y]) + 1 + fractions - np.array(shape[::-1]) // 2)) @ turn)
 
     best = max(map(attempt, np.arange(-12, 13, 1.5)), key=lambda one: one[0])
     for step in (0.75, 0.375, 0.19, 0.09):
@@ -103,14 +95,7 @@ def compare(name, recording, truth):
             step = np.eye(3) if motion is None else motion
             errors.append(gap(step, np.linalg.inv(true[n]) @ true[n + 1]))
             chained.append(chained[-1] @ step)
-        row(
-            name,
-            label,
-            sum(motion is None for motion in motions),
-            np.median(errors),
-            np.mean(errors),
-            drift(chained),
-        )
+        row(name, label, sum(motion is None for motion in motions), np.median(errors), np.mean(errors), drift(chained))
     result = fathomer.sonar.mosaic(recording, options.pictures and options.pictures / name, matcher)
     breaks = len({pose.segment for pose in result.trajectory}) - 1
     poses = [placed(pose.x, pose.y, np.radians(pose.heading_deg)) for pose in result.trajectory]
@@ -123,10 +108,7 @@ with scratch() as folder:
     compare(
         "loop",
         loop,
-        [
-            (x, y, np.pi / 2 - direction)
-            for x, y, direction in read_navigation(folder / "poses.csv", loop).values()
-        ],
+        [(x, y, np.pi / 2 - direction) for x, y, direction in read_navigation(folder / "poses.csv", loop).values()],
     )
 survey = fathomer.sonar.open_recording(
     data("sonar/simulated-survey/fls"),
@@ -151,12 +133,8 @@ def sharpness_and_noise(image):
 
 header("Gemini run", "frames in the mosaic", "sharpness", "of the unregistered mean", "noise", "of one frame")
 for run in ("ferry.0", "jequitaia.4"):
-    recording = fathomer.sonar.open_recording(
-        data(f"sonar/gemini-wrecks/{run}"), fov_deg=120, range_direction="right"
-    )
-    segment = fathomer.sonar.mosaic(recording, options.pictures and options.pictures / run, matcher).segments[
-        0
-    ]
+    recording = fathomer.sonar.open_recording(data(f"sonar/gemini-wrecks/{run}"), fov_deg=120, range_direction="right")
+    segment = fathomer.sonar.mosaic(recording, options.pictures and options.pictures / run, matcher).segments[0]
     fans = list(recording)
     size = fans[0].image.shape[::-1]
     aligned = [

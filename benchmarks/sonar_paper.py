@@ -64,14 +64,7 @@ with scratch() as folder:
             runs[preset].append(probabilities(model.path))
         areas = [area("test", run) for run in runs[preset]]
         validation = np.mean([area("validation", run) for run in runs[preset]])
-        row(
-            preset,
-            model.manifest.config["training"]["epochs"],
-            np.mean(areas),
-            np.std(areas),
-            max(areas),
-            validation,
-        )
+        row(preset, model.manifest.config["training"]["epochs"], np.mean(areas), np.std(areas), max(areas), validation)
 
     header("siamese DenseNet", "two-channel DenseNet", "their ensemble", "its validation AUC")
     for pair in sorted(

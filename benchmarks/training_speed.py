@@ -15,9 +15,7 @@ from fathomer.sonar.networks.pair import PairNetwork
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--steps", type=int, default=12)
-parser.add_argument(
-    "--compile", action="store_true", help="also time the depth presets with and without compilation"
-)
+parser.add_argument("--compile", action="store_true", help="also time the depth presets with and without compilation")
 options = parser.parse_args()
 device = "cuda" if torch.cuda.is_available() else "cpu"
 

@@ -15,20 +15,15 @@ from fathomer.sonar.details import Logistic
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")
-parser.add_argument("--steps", type=int, default=8000)
+parser.add_argument("--steps", type=int, default=6000)
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
     pairs = Path(folder, "d.h5")
     fathomer.sonar.make_pairs(
-        options.sonar_data / "watertank",
-        pairs,
-        ["valve", "shampoo-bottle", "standing-bottle"],
-        ["can", "hook"],
+        options.sonar_data / "watertank", pairs, ["valve", "shampoo-bottle", "standing-bottle"], ["can", "hook"]
     )
-    model = fathomer.sonar.train(
-        [pairs, options.sonar_data / "turntable"], Path(folder, "model"), steps=options.steps
-    )
+    model = fathomer.sonar.train([pairs, options.sonar_data / "turntable"], Path(folder, "model"), steps=options.steps)
     (BUNDLED / "fast").mkdir(exist_ok=True)
     for name in (MANIFEST, *model.manifest.checksums):
         shutil.copyfile(model.path / name, BUNDLED / "fast" / name)

@@ -61,9 +61,7 @@ def pairs_file(labelled, tmp_path_factory):
 @pytest.fixture(scope="session")
 def pair_model(pairs_file, tmp_path_factory):
     out = tmp_path_factory.mktemp("sonar") / "model"
-    return fathomer.sonar.train(
-        pairs_file, out, preset="densenet-two-channel", config=TINY_SONAR, steps=20
-    ).path
+    return fathomer.sonar.train(pairs_file, out, preset="densenet-two-channel", config=TINY_SONAR, steps=20).path
 
 
 @pytest.fixture(scope="session")
@@ -81,10 +79,7 @@ def cli(capsys):
             main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         return SimpleNamespace(
-            status=stop.value.code,
-            out=out,
-            err=err,
-            json=json.loads(out) if "--json" in arguments and out else None,
+            status=stop.value.code, out=out, err=err, json=json.loads(out) if "--json" in arguments and out else None
         )
 
     return run

@@ -33,10 +33,7 @@ TINY_SONAR = {
 
 def eyes_of(folder):
     """A simulated folder's pairs."""
-    return [
-        (as_image(file), as_image(folder / "right" / file.name))
-        for file in sorted((folder / "left").iterdir())
-    ]
+    return [(as_image(file), as_image(folder / "right" / file.name)) for file in sorted((folder / "left").iterdir())]
 
 
 def write_eyes(folder, pairs, names=("left/{}.png", "right/{}.png")):
@@ -59,17 +56,13 @@ def raw_rig(size=(320, 256)):
     """Two distorted cameras, one turned and with a shifted principal point: OpenCV's matrices, and their rays."""
     width, height = size
     matrices = [
-        np.array([[0.9 * width, 0, width * cx], [0, 0.9 * width, height * 0.51], [0, 0, 1]])
-        for cx in (0.47, 0.54)
+        np.array([[0.9 * width, 0, width * cx], [0, 0.9 * width, height * 0.51], [0, 0, 1]]) for cx in (0.47, 0.54)
     ]
     lenses = np.array([[-0.2, 0.05, 0.001, 0, 0], [-0.15, 0.02, 0, 0.001, 0]])
     rotation, translation = cv2.Rodrigues(np.array([0.02, -0.01, 0.015]))[0], np.array([-4.5, 0.1, 0.05])
     rays = [
         ray_image(
-            RawCamera(
-                **RawCamera.fields_of(k), distortion=tuple(d), rectified_from_raw=tuple(np.eye(3).ravel())
-            ),
-            size,
+            RawCamera(**RawCamera.fields_of(k), distortion=tuple(d), rectified_from_raw=tuple(np.eye(3).ravel())), size
         )
         for k, d in zip(matrices, lenses, strict=True)
     ]
@@ -101,8 +94,6 @@ def raw_frames(count, seed=3):
 def fathomer_process(*arguments, launcher=(), environment=None):
     command = [sys.executable, *launcher, "-m", "fathomer", *map(str, arguments)]
     variables = (
-        os.environ
-        | {"OMP_NUM_THREADS": "1"}
-        | {name: str(value) for name, value in (environment or {}).items()}
+        os.environ | {"OMP_NUM_THREADS": "1"} | {name: str(value) for name, value in (environment or {}).items()}
     )
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=variables)

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from fathomer import depth, load_depth, load_matcher, sonar
+from fathomer import depth, sonar
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
 from fathomer.core.files import children, output_folder
@@ -17,8 +17,10 @@ from fathomer.core.pictures import captioned, grid
 from fathomer.core.progress import log
 from fathomer.core.report import Report
 from fathomer.core.table import Table
+from fathomer.depth.prediction.model import load_depth
 from fathomer.depth.prediction.page import add_prediction
 from fathomer.depth.prediction.preview import colourise
+from fathomer.sonar.matcher import load_matcher
 
 OWN_DATA = """\
 fathomer depth train my-stereo-footage --calibration my-rig.yaml --out runs/my-rig
@@ -49,11 +51,7 @@ def _depth(out: Path, minutes: float, report: Report) -> tuple[Table, list[Array
     unseen = depth.simulate_stereo(out / "stereo-unseen", 6, 1, _PANEL, seed=7)
     model = load_depth(depth.train(footage, out / "depth-model", minutes=0.55 * minutes, overwrite=True).path)
     scores = depth.evaluate(model, unseen).metrics["depth"]
-    names = {
-        "model": "Fathomer, from one eye",
-        "constant": "one constant disparity",
-        "sgbm": "SGBM, from both eyes",
-    }
+    names = {"model": "Fathomer, from one eye", "constant": "one constant disparity", "sgbm": "SGBM, from both eyes"}
     table = Table(
         "Depth on unseen simulated scenes",
         ["", "mean error, mm"],
@@ -78,9 +76,7 @@ def _fitted(image: Array) -> Array:
 def _sonar(out: Path, minutes: float, report: Report) -> tuple[Table, list[Array]]:
     log.info("Sonar: simulating a survey, fine-tuning the bundled matcher on it, and making a mosaic.")
     labelled = sonar.simulate_labelled(out / "sonar-labelled", max(24, round(25 * minutes)))
-    tuned = sonar.train(
-        labelled, out / "sonar-model", start_from="bundled", minutes=0.1 * minutes, overwrite=True
-    )
+    tuned = sonar.train(labelled, out / "sonar-model", start_from="bundled", minutes=0.1 * minutes, overwrite=True)
     survey = sonar.open_recording(sonar.simulate_survey(out / "sonar-survey", 64, seed=1))
     mosaic = sonar.mosaic(survey, out / "mosaic")
     frame = survey.frame(0).image

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fathomer.core.arrays import PathLike
+from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
 from fathomer.core.files import existing, new_file
 from fathomer.core.model_folder import ModelFolder
@@ -52,9 +52,7 @@ def export(
     overwrite: bool = False,
 ) -> "Export":
     """Write one ONNX file for a model or an ensemble, and check it, on `data` if that is given."""
-    first, *others = (
-        model_path(model) for model in (models if isinstance(models, list | tuple) else [models])
-    )  # type: ignore[arg-type]
+    first, *others = map(model_path, as_paths(models))
     folders = [ModelFolder.open(first)]
     task = folders[0].manifest.task
     folders += [ModelFolder.open(other, task) for other in others]
@@ -65,6 +63,4 @@ def export(
     from fathomer.depth import export as depth_export
     from fathomer.sonar import export as sonar_export
 
-    return write_export(
-        (depth_export if task == "depth" else sonar_export).exportable(folders, source), out, int8
-    )
+    return write_export((depth_export if task == "depth" else sonar_export).exportable(folders, source), out, int8)

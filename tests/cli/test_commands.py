@@ -12,9 +12,7 @@ def test_help_and_prediction_load_no_heavy_library(depth_model, footage):
     script = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from fathomer.cli import main; main()"
 
     def loaded(*arguments):
-        done = subprocess.run(
-            [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
-        )
+        done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
         return set(done.stdout.splitlines()[-1].split())
 
     assert not loaded("depth", "train", "--help") & {"numpy", "cv2", "torch", "pydantic"}
@@ -70,22 +68,20 @@ def test_depth_commands(cli, footage, depth_model, tmp_path):
     assert cli("depth", "check", footage, "--json", "--frames", ":3").json["ok"] and list(
         Path("fathomer-reports").glob("*/report.html")
     )
-    swapped = cli(
-        "depth", "check", write_eyes(tmp_path, [pair[::-1] for pair in eyes_of(footage)[:2]]), "--json"
-    )
+    swapped = cli("depth", "check", write_eyes(tmp_path, [pair[::-1] for pair in eyes_of(footage)[:2]]), "--json")
     assert swapped.status == 2 and not swapped.json["ok"] and swapped.json["disparity_px"][1] < 0
     assert "mae_mm" in cli("depth", "evaluate", depth_model, footage, "--frames", ":2", "--out", "e").out
     assert "fathomer depth evaluate" in Path("e/report.html").read_text()
-    assert cli(
-        "depth", "predict", depth_model, footage / "left", "--out", "o", "--range", "20:90", "--json"
-    ).json["colour_range"] == [20, 90]
+    assert cli("depth", "predict", depth_model, footage / "left", "--out", "o", "--range", "20:90", "--json").json[
+        "colour_range"
+    ] == [20, 90]
     assert len(list(Path("o").glob("*_depth.npy"))) == len(list(Path("o").glob("*_preview.png"))) == 12
 
 
 def test_sonar_commands(cli, labelled, pairs_file, pair_model, survey):
-    assert cli("sonar", "pairs", labelled, "--out", "p.h5", "--test-classes", "Tyre, pipe", "--json").json[
-        "test"
-    ]["classes"] == ["pipe", "tyre"]
+    assert cli("sonar", "pairs", labelled, "--out", "p.h5", "--test-classes", "Tyre, pipe", "--json").json["test"][
+        "classes"
+    ] == ["pipe", "tyre"]
     assert cli("sonar", "pairs", labelled, "--out", "p.h5").status == 2
     scores = cli(
         "sonar",
@@ -101,26 +97,16 @@ def test_sonar_commands(cli, labelled, pairs_file, pair_model, survey):
         "e",
         "--json",
     ).json
-    assert (
-        scores["auc_interval"][0] < scores["auc"] < scores["auc_interval"][1] and len(scores["others"]) == 3
-    )
-    assert (
-        scores["auc_object_object"] > 0
-        and scores["auc_object_background"] > 0
-        and Path("e/roc-curves.png").exists()
-    )
+    assert scores["auc_interval"][0] < scores["auc"] < scores["auc_interval"][1] and len(scores["others"]) == 3
+    assert scores["auc_object_object"] > 0 and scores["auc_object_background"] > 0 and Path("e/roc-curves.png").exists()
     frames = sorted(survey.glob("*.png"))
     match = cli("sonar", "match", frames[0], frames[0], "--json").json
     assert set(match) == {"probability", "std"} and match["probability"] > 0.9
     motion = cli("sonar", "register", frames[0], frames[1], "--json").json
     assert motion["ok"] and [len(row) for row in motion["matrix"]] == [3, 3]
+    assert cli("sonar", "convert", survey, "--out", "fans", "--frames", ":2", "--json").json["plane"] == "ground"
     assert (
-        cli("sonar", "convert", survey, "--out", "fans", "--frames", ":2", "--json").json["plane"] == "ground"
-    )
-    assert (
-        cli("sonar", "find", "0", "fans", "--box", "240,150,96,96", "--out", "f", "--json").json["hits"][0][
-            "frame"
-        ]
+        cli("sonar", "find", "0", "fans", "--box", "240,150,96,96", "--out", "f", "--json").json["hits"][0]["frame"]
         == 0
     )
     assert "segments" in cli("sonar", "mosaic", "fans", "--out", "m").out

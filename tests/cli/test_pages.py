@@ -13,9 +13,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def visit():
     playwright = pytest.importorskip("playwright.sync_api")
-    executable = (
-        shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("there is no Chromium")
-    )
+    executable = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("there is no Chromium")
     faults = []
     with playwright.sync_playwright() as driver:
         flags = [
@@ -30,8 +28,7 @@ def visit():
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url),
+            "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
         )
 
         def go(path):
@@ -70,8 +67,6 @@ def test_a_mosaic_zooms_and_shows_its_track(visit, survey, tmp_path):
 def test_static_pages_show_their_pictures(visit, depth_model, pair_model):
     for folder in (depth_model, pair_model):
         assert (
-            visit(folder / "report.html").evaluate(
-                "[...document.images].filter((image) => image.naturalWidth).length"
-            )
+            visit(folder / "report.html").evaluate("[...document.images].filter((image) => image.naturalWidth).length")
             == 2
         )

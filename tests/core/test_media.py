@@ -48,20 +48,14 @@ def test_files_sort_naturally_and_a_bad_one_keeps_its_place(tmp_path, caplog):
     for name, frame in zip((901, 1001, 1101), numbered(3), strict=True):
         write_image(tmp_path / f"{name}.PNG", frame)
     (tmp_path / "1001.PNG").write_text("not a picture")
-    assert [(name, image[0, 0, 0]) for name, image in open_stream(tmp_path).frames] == [
-        ("901", 20),
-        ("1101", 24),
-    ]
+    assert [(name, image[0, 0, 0]) for name, image in open_stream(tmp_path).frames] == [("901", 20), ("1101", 24)]
     assert "1001.PNG" in caplog.text
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi", "ts"])
 def test_video_frames_are_found_by_position(tmp_path, suffix):
     frames = [np.roll(np.eye(64, dtype=np.uint8)[:48] * 255, n % 60, 1) for n in range(600)]
-    video, wanted = (
-        open_frames(write_video(tmp_path / f"vidéo 1.{suffix}", frames), grey=True),
-        [0, 3, 299, 510, 599],
-    )
+    video, wanted = (open_frames(write_video(tmp_path / f"vidéo 1.{suffix}", frames), grey=True), [0, 3, 299, 510, 599])
     assert len(video) == 600
     assert [int(frame[0].argmax()) for frame in video.read(wanted)] == [n % 60 for n in wanted]
 

@@ -51,11 +51,7 @@ def test_a_save_that_dies_at_any_rename_leaves_a_whole_model(copy, monkeypatch, 
         except OSError:
             assert survived < 6
     folder = ModelFolder.open(copy)
-    assert (
-        (folder.file("depth.onnx").read_bytes() == b"new")
-        == (folder.manifest.preset == "new")
-        == (survived >= 3)
-    )
+    assert (folder.file("depth.onnx").read_bytes() == b"new") == (folder.manifest.preset == "new") == (survived >= 3)
 
 
 def test_files_of_format_version_1_still_open():

@@ -44,16 +44,9 @@ def test_slurm_tasks_are_recognised(monkeypatch):
 def test_two_processes_make_the_update_of_one_with_twice_the_batch(footage, tmp_path):
     states = []
     for devices in (1, 2):
-        training = {
-            "batch_size": 4 // devices,
-            "freeze_statistics": 0,
-            "precision": "float32",
-            "validations": 1,
-        }
+        training = {"batch_size": 4 // devices, "freeze_statistics": 0, "precision": "float32", "validations": 1}
         out = tmp_path / str(devices)
-        fathomer.depth.train(
-            footage, out, config=merged(TINY_DEPTH, {"training": training}), steps=1, devices=devices
-        )
+        fathomer.depth.train(footage, out, config=merged(TINY_DEPTH, {"training": training}), steps=1, devices=devices)
         states.append(torch.load(out / "checkpoint.pt", weights_only=True)["optimizer_states"][0]["state"])
     for one, two in zip(*(state.values() for state in states), strict=True):
         torch.testing.assert_close(two["exp_avg"], one["exp_avg"], rtol=1e-3, atol=1e-7)
@@ -82,10 +75,7 @@ def test_slurm_processes_end_a_time_budget_together(footage, tmp_path):
         0.2,
         "--json",
     )
-    tasks = [
-        fathomer_process(*arguments, environment=slurm | {"SLURM_PROCID": n, "SLURM_LOCALID": n})
-        for n in (0, 1)
-    ]
+    tasks = [fathomer_process(*arguments, environment=slurm | {"SLURM_PROCID": n, "SLURM_LOCALID": n}) for n in (0, 1)]
     outputs = [task.communicate(timeout=240) for task in tasks]
     assert [task.returncode for task in tasks] == [0, 0], outputs
     assert json.loads(outputs[0][0])["task"] == "depth" and not outputs[1][0]
@@ -94,18 +84,7 @@ def test_slurm_processes_end_a_time_budget_together(footage, tmp_path):
 @pytest.mark.slow
 def test_a_killed_run_resumes(footage, tmp_path):
     config = config_file(tmp_path, merged(TINY_DEPTH, {"training": {"validations": 30}}))
-    arguments = (
-        "depth",
-        "train",
-        footage,
-        "--out",
-        tmp_path / "m",
-        "--config",
-        config,
-        "--steps",
-        150,
-        "--json",
-    )
+    arguments = ("depth", "train", footage, "--out", tmp_path / "m", "--config", config, "--steps", 150, "--json")
     first = fathomer_process(*arguments)
     wait_for(tmp_path / "m" / "checkpoint.pt", [first])
     first.kill()
@@ -141,24 +120,10 @@ def test_two_nodes_train_and_resume_after_a_worker_is_killed(task, footage, pair
         "sonar": (pairs_file, "densenet-two-channel", TINY_SONAR),
     }[task]
     config = config_file(tmp_path, merged(config, {"training": {"validations": 10}}))
-    arguments = (
-        task,
-        "train",
-        data,
-        "--out",
-        tmp_path / "m",
-        "--preset",
-        preset,
-        "--config",
-        config,
-        "--steps",
-        40,
-    )
+    arguments = (task, "train", data, "--out", tmp_path / "m", "--preset", preset, "--config", config, "--steps", 40)
     nodes = two_nodes(*arguments)
     wait_for(tmp_path / "m" / "checkpoint.pt", nodes)
-    os.kill(
-        int(Path(f"/proc/{nodes[1].pid}/task/{nodes[1].pid}/children").read_text().split()[0]), signal.SIGKILL
-    )
+    os.kill(int(Path(f"/proc/{nodes[1].pid}/task/{nodes[1].pid}/children").read_text().split()[0]), signal.SIGKILL)
     for node in nodes:
         node.communicate(timeout=240)
     assert all(node.returncode for node in nodes)
@@ -191,9 +156,7 @@ print("DONE", os.environ["ORT_DISABLE_TELEMETRY"])
 @pytest.mark.slow
 def test_nothing_attempts_a_connection(footage, pairs_file):
     """Python's sockets are watched; ONNX Runtime's native telemetry is checked by its switch."""
-    environment = {
-        name: value for name, value in os.environ.items() if name not in ("CI", "ORT_DISABLE_TELEMETRY")
-    }
+    environment = {name: value for name, value in os.environ.items() if name not in ("CI", "ORT_DISABLE_TELEMETRY")}
     done = subprocess.run(
         [sys.executable, "-c", WATCHED, footage, pairs_file, json.dumps(TINY_DEPTH)],
         capture_output=True,

@@ -32,10 +32,7 @@ def state(folder):
 
 @pytest.mark.parametrize(
     ("preset", "config"),
-    [
-        ("paper", TINY_PAPER),
-        ("fast", merged(TINY_DEPTH, {"training": {"average": 0.9, "freeze_statistics": 0.6}})),
-    ],
+    [("paper", TINY_PAPER), ("fast", merged(TINY_DEPTH, {"training": {"average": 0.9, "freeze_statistics": 0.6}}))],
 )
 def test_resume_after_ctrl_c_is_exact(footage, tmp_path, monkeypatch, preset, config):
     options = {"preset": preset, "config": config, "steps": 8, "cache": tmp_path / "cache"}
@@ -58,8 +55,7 @@ def test_nan_stops_training_and_keeps_the_last_good_weights(footage, tmp_path, m
     with pytest.raises(TrainingError, match="stopped being a number at step 7"):
         fathomer.depth.train(footage, tmp_path, config=TINY_DEPTH, steps=10)
     assert all(
-        values.isfinite().all()
-        for values in safetensors.torch.load_file(tmp_path / "weights.safetensors").values()
+        values.isfinite().all() for values in safetensors.torch.load_file(tmp_path / "weights.safetensors").values()
     )
     assert fathomer.info(tmp_path)["training"]["best_step"] == 5
 
@@ -68,9 +64,7 @@ def test_the_best_weights_are_kept_and_a_collapse_stops_the_run(footage, tmp_pat
     scores = iter([0.3, 0.1, 0.2, 0.99])
     monkeypatch.setattr(DepthJob, "score", lambda *_: dict.fromkeys(("loss", "median_error"), next(scores)))
     with pytest.raises(TrainingError, match="collapsed"):
-        fathomer.depth.train(
-            footage, tmp_path, config=merged(TINY_DEPTH, {"training": {"validations": 5}}), steps=125
-        )
+        fathomer.depth.train(footage, tmp_path, config=merged(TINY_DEPTH, {"training": {"validations": 5}}), steps=125)
     assert fathomer.info(tmp_path)["training"]["best_step"] == 50
 
 
@@ -103,4 +97,4 @@ def test_a_time_budget_runs_the_whole_schedule(footage, tmp_path):
     with (tmp_path / "log.csv").open() as file:
         assert len(list(csv.DictReader(file))) >= 1
     assert '"complete"' in (tmp_path / "run.json").read_text()
-    assert (tmp_path / "report.html").exists() and not (tmp_path / ".cache").exists()
+    assert (tmp_path / "report.html").exists() and not (tmp_path / ".fathomer-cache").exists()

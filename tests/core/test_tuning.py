@@ -15,10 +15,7 @@ def test_a_study_goes_on_and_its_result_trains(footage, tmp_path, cli):
     values = [trial["loss"] * trial["latency_ms"] ** 0.5 for trial in study.trials]
     assert values == sorted(values) and (tmp_path / "trials.png").exists()
     assert PIPELINE.configure({"config": study.best_config}).training.minutes == 10
-    assert (
-        cli("depth", "train", footage, "--out", "best", "--config", study.best_config, "--steps", 1).status
-        == 0
-    )
+    assert cli("depth", "train", footage, "--out", "best", "--config", study.best_config, "--steps", 1).status == 0
     assert fathomer.load_depth("best").folder.manifest.wirings[0].nodes == study.trials[0]["nodes"]
     with pytest.raises(fathomer.InputError, match="other settings"):
         fathomer.depth.tune(footage, tmp_path, config=TINY_DEPTH, steps=3)
@@ -26,9 +23,7 @@ def test_a_study_goes_on_and_its_result_trains(footage, tmp_path, cli):
 
 def test_graphs_already_tried_are_skipped(footage, tmp_path, monkeypatch):
     def complete_graphs(trial, base):
-        return {
-            "network": {"wiring": {"seed": trial.suggest_int("seed", 1, 9999), "nodes": 5, "neighbours": 4}}
-        }
+        return {"network": {"wiring": {"seed": trial.suggest_int("seed", 1, 9999), "nodes": 5, "neighbours": 4}}}
 
     monkeypatch.setattr(tuning, "suggest", complete_graphs)
     monkeypatch.setattr("fathomer.core.tuning._MOST_REPEATS", 5)

@@ -12,7 +12,15 @@ from fathomer.depth import read_calibration
 from fathomer.depth.calibration.description import Description
 from tests.support import raw_rig, write_eyes, write_opencv
 
-ORB_SLAM = "%YAML:1.0\nCamera.fx: 600.0\nCamera.fy: 600.0\nCamera.cx: 320\nCamera.cy: 240\nCamera.width: 640\nCamera.height: 480\nCamera.bf: 3000.0\n"
+ORB_SLAM = """%YAML:1.0
+Camera.fx: 600.0
+Camera.fy: 600.0
+Camera.cx: 320
+Camera.cy: 240
+Camera.width: 640
+Camera.height: 480
+Camera.bf: 3000.0
+"""
 MIDDLEBURY = "cam0=[600 0 320; 0 600 240; 0 0 1]\ndoffs=12.5\nbaseline=5\nwidth=640\nheight=480\n"
 
 
@@ -53,18 +61,13 @@ def test_rectification_puts_a_point_on_one_row_at_its_true_depth(tmp_path, suffi
     calibration = read_calibration(write_opencv(tmp_path / f"c.{suffix}", parts), (320, 256))
     point = np.array([[10.0, -15.0, 70.0]])
     poses = (np.zeros(3), np.zeros(3)), (cv2.Rodrigues(parts["R"])[0], parts["T"][0])
-    seen = [
-        cv2.projectPoints(point, *pose, parts[f"M{n}"], parts[f"D{n}"])[0][0]
-        for n, pose in enumerate(poses, 1)
-    ]
+    seen = [cv2.projectPoints(point, *pose, parts[f"M{n}"], parts[f"D{n}"])[0][0] for n, pose in enumerate(poses, 1)]
     left, right = (
         (calibration.rig.matrix @ camera.rotation @ camera.rays(pixel)[0])
         for camera, pixel in zip(calibration.raw, seen, strict=True)
     )
     assert left[1] / left[2] == pytest.approx(right[1] / right[2], abs=0.01)
-    assert calibration.rig.depth_mm(left[0] / left[2] - right[0] / right[2]) / left[2] == pytest.approx(
-        70, rel=1e-4
-    )
+    assert calibration.rig.depth_mm(left[0] / left[2] - right[0] / right[2]) / left[2] == pytest.approx(70, rel=1e-4)
 
 
 def test_hamlyn_text_files(tmp_path):
@@ -74,22 +77,17 @@ def test_hamlyn_text_files(tmp_path):
         )
     (tmp_path / "camera_extrinsic.txt").write_text("1 0 0\n0 1 0\n0 0 1\n-5.2 0 0\n")
     calibration = Description.beside(tmp_path).fit(True, (320, 240))
-    assert (
-        calibration.rig.baseline_mm,
-        calibration.raw[1].centre_x_px,
-        calibration.raw[0].distortion[0],
-    ) == (5.2, 170, -0.2)
+    assert (calibration.rig.baseline_mm, calibration.raw[1].centre_x_px, calibration.raw[0].distortion[0]) == (
+        5.2,
+        170,
+        -0.2,
+    )
 
 
 @pytest.mark.parametrize(("name", "text"), [("c.yaml", ORB_SLAM), ("calib.txt", MIDDLEBURY)])
 @pytest.mark.parametrize(
     "save",
-    [
-        str,
-        str.upper,
-        lambda t: "\ufeff" + t.replace("\n", "\r\n\r\n"),
-        lambda t: t.replace("\n", "  \n# note\n"),
-    ],
+    [str, str.upper, lambda t: "\ufeff" + t.replace("\n", "\r\n\r\n"), lambda t: t.replace("\n", "  \n# note\n")],
 )
 def test_files_as_people_save_them(tmp_path, name, text, save):
     (tmp_path / name).write_text(save(text), newline="")
@@ -117,11 +115,7 @@ def test_a_calibration_that_does_not_fit_is_refused(tmp_path):
 @given(
     st.sampled_from([0, 1, 2]),
     st.lists(
-        st.tuples(
-            st.integers(0, 2000),
-            st.integers(0, 8),
-            st.sampled_from([*"0-9e.,:[]{}\n #", "nan", "1e999", "-0"]),
-        ),
+        st.tuples(st.integers(0, 2000), st.integers(0, 8), st.sampled_from([*"0-9e.,:[]{}\n #", "nan", "1e999", "-0"])),
         max_size=4,
     ),
 )
@@ -146,10 +140,7 @@ def test_calibrating_from_a_board(tmp_path, board):
         squares = cv2.aruco.CharucoBoard(
             (8, 5), 5, 3.5, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50)
         ).generateImage((480, 300))
-    sheet, matrix = (
-        np.pad(squares, 30, constant_values=255),
-        np.array([[500, 0, 240], [0, 500, 180], [0, 0, 1.0]]),
-    )
+    sheet, matrix = (np.pad(squares, 30, constant_values=255), np.array([[500, 0, 240], [0, 500, 180], [0, 0, 1.0]]))
     rng, pairs = np.random.default_rng(0), []
     for _ in range(9):
         turn = cv2.Rodrigues(rng.uniform(-0.45, 0.45, 3))[0][:, :2] / 12
@@ -160,7 +151,5 @@ def test_calibrating_from_a_board(tmp_path, board):
         )
         pairs.append([cv2.GaussianBlur(view, (0, 0), 0.6) for view in views])
     result = fathomer.depth.calibrate(write_eyes(tmp_path / "board", pairs), board, tmp_path / "rig.yaml")
-    assert result.error_px < 0.5 and (result.baseline_mm, result.focal_px) == pytest.approx(
-        (4, 500), rel=0.03
-    )
+    assert result.error_px < 0.5 and (result.baseline_mm, result.focal_px) == pytest.approx((4, 500), rel=0.03)
     assert read_calibration(tmp_path / "rig.yaml").size == (480, 360)

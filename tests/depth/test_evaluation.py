@@ -12,13 +12,9 @@ from tests.support import eyes_of, raw_frames, write_eyes, write_opencv, write_v
 
 
 def test_without_truth_the_model_stands_beside_its_baselines(depth_model, footage, tmp_path):
-    result = fathomer.depth.evaluate(
-        depth_model, write_eyes(tmp_path / "data", eyes_of(footage)[6:9]), tmp_path
-    )
+    result = fathomer.depth.evaluate(depth_model, write_eyes(tmp_path / "data", eyes_of(footage)[6:9]), tmp_path)
     view = result.metrics["view"]
-    assert (
-        list(result.metrics) == ["view"] and view["sgbm"]["ssim_valid"] > view["constant"]["ssim_valid"] > 0
-    )
+    assert list(result.metrics) == ["view"] and view["sgbm"]["ssim_valid"] > view["constant"]["ssim_valid"] > 0
     assert view["model"]["median_error"] < 0.2 and "sgbm" in (tmp_path / "report.html").read_text()
 
 
@@ -54,9 +50,7 @@ def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):
 
 def test_serv_ct_with_and_without_occlusions(depth_model, footage, tmp_path):
     folder = write_eyes(
-        tmp_path / "Experiment_1",
-        eyes_of(footage)[:1],
-        ("Left_rectified/00{}.png", "Right_rectified/00{}.png"),
+        tmp_path / "Experiment_1", eyes_of(footage)[:1], ("Left_rectified/00{}.png", "Right_rectified/00{}.png")
     )
     depth, mask = np.load(footage / "depth" / "00000.npy"), np.zeros((192, 240, 3), np.uint8)
     mask[:20], mask[20:60] = (0, 0, 255), (255, 255, 0)
@@ -71,8 +65,7 @@ def test_serv_ct_with_and_without_occlusions(depth_model, footage, tmp_path):
     (folder / "Rectified_calibration").mkdir()
     left = np.array([[216, 0, 119.5, 0], [0, 216, 95.5, 0], [0, 0, 1, 0]])
     write_opencv(
-        folder / "Rectified_calibration" / "000.json",
-        {"P1": left, "P2": left - np.outer((1, 0, 0), (0, 0, 0, 1080))},
+        folder / "Rectified_calibration" / "000.json", {"P1": left, "P2": left - np.outer((1, 0, 0), (0, 0, 0, 1080))}
     )
     metrics = fathomer.depth.evaluate(depth_model, tmp_path).metrics
     assert (
@@ -87,10 +80,9 @@ def test_hamlyn_da_vinci_has_its_published_calibration_and_split(footage, tmp_pa
     for part, chosen in (("train", pairs[:3]), ("test", pairs[3:5])):
         write_eyes(tmp_path / part, chosen, ("image_0/{:06d}.png", "image_1/{:06d}.png"))
     training, test = (open_stereo(tmp_path, {}, purpose)[0] for purpose in ("train", "test"))
-    assert (len(training.indices), len(test.indices)) == (
-        3,
-        2,
-    ) and test.calibration.rig.baseline_mm == pytest.approx(5.63117)
+    assert (len(training.indices), len(test.indices)) == (3, 2) and test.calibration.rig.baseline_mm == pytest.approx(
+        5.63117
+    )
 
 
 @pytest.mark.parametrize("name", ["middlebury/Piano", "kitti-2015"])
@@ -108,10 +100,7 @@ def test_sgbm_against_real_truth_agrees_with_an_independent_calculation(real, de
             cv2.imread(str(folder / "disp0GT.pfm"), -1) * 0.003922,
         )
     left, right = (np.pad(as_image(file), ((0, 0), (128, 0), (0, 0))) for file in files[:2])
-    matched = (
-        cv2.StereoSGBM_create(0, 128, 5, 600, 2400, 1, 0, 10, 100, 2, mode=2).compute(left, right)[:, 128:]
-        / 16
-    )
+    matched = cv2.StereoSGBM_create(0, 128, 5, 600, 2400, 1, 0, 10, 100, 2, mode=2).compute(left, right)[:, 128:] / 16
     scored = np.isfinite(truth) & (truth > 0) & (matched > 0) & (left[:, 128:].max(axis=2) >= 10)
     errors = np.abs(matched - truth)[scored]
     ours = fathomer.depth.evaluate(depth_model, folder, **options).metrics["disparity"]["sgbm"]

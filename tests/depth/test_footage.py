@@ -49,11 +49,7 @@ def test_a_damaged_frame_is_skipped_without_shifting(tmp_path, pairs, caplog):
 
 @pytest.mark.parametrize(
     ("packing", "pack"),
-    [
-        ("side-by-side", np.hstack),
-        ("stacked", np.vstack),
-        ("rows", lambda pair: np.stack(pair, 1).reshape(-1, 240, 3)),
-    ],
+    [("side-by-side", np.hstack), ("stacked", np.vstack), ("rows", lambda pair: np.stack(pair, 1).reshape(-1, 240, 3))],
 )
 def test_packing_is_recognised(tmp_path, pairs, packing, pack):
     clip, found = read_all(write_video(tmp_path / "a.mp4", map(pack, pairs)))
@@ -71,9 +67,7 @@ def test_two_videos_and_a_mono_one(tmp_path, pairs):
 
 def test_a_theatre_capture_squeezed_pillarboxed_and_labelled(tmp_path, footage, pairs):
     def eye(image):
-        marked = cv2.putText(
-            image.copy(), "REC 12", (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, (255, 255, 255), 3
-        )
+        marked = cv2.putText(image.copy(), "REC 12", (20, 40), cv2.FONT_HERSHEY_SIMPLEX, 1, (255, 255, 255), 3)
         return np.pad(resize(marked, (120, 192)), ((0, 0), (24, 24), (0, 0)))
 
     video = write_video(tmp_path / "a.mp4", (np.hstack([eye(left), eye(right)]) for left, right in pairs))
@@ -96,13 +90,7 @@ def test_interlaced_frames_keep_one_field(tmp_path, pairs):
 def test_good_footage_passes_with_its_true_disparity(footage, tmp_path):
     result, truth = check(footage, tmp_path), [216 * 5 / np.load(file) for file in footage.glob("depth/*")]
     assert result.ok and result.row_error_px < 0.2 and result.baseline_mm == 5 and result.overlay_share == 0
-    assert (
-        np.min(truth) - 1
-        < result.disparity_px[0]
-        < np.median(truth)
-        < result.disparity_px[1]
-        < np.max(truth) + 1
-    )
+    assert np.min(truth) - 1 < result.disparity_px[0] < np.median(truth) < result.disparity_px[1] < np.max(truth) + 1
     assert (tmp_path / "check.png").exists()
 
 
@@ -126,9 +114,7 @@ def test_footage_that_cannot_teach_depth_is_refused(tmp_path, pairs, spoil, advi
 
 def test_swapped_eyes_can_be_put_right(tmp_path, pairs):
     assert check(write_eyes(tmp_path, [pair[::-1] for pair in pairs[:3]]), swap_eyes=True).ok
-    assert check(
-        write_video(tmp_path / "a.mp4", [np.hstack(pair[::-1]) for pair in pairs[:3]]), swap_eyes=True
-    ).ok
+    assert check(write_video(tmp_path / "a.mp4", [np.hstack(pair[::-1]) for pair in pairs[:3]]), swap_eyes=True).ok
 
 
 def test_a_time_offset_is_measured_and_can_be_put_right(tmp_path):
@@ -166,9 +152,5 @@ def test_the_cache_follows_changed_files(tmp_path, footage, pairs):
 )
 def test_real_footage(real, name, rows, low, high):
     result = check(real / "stereo" / name)
-    assert (
-        result.ok
-        and result.row_error_px < rows
-        and low < result.disparity_px[0] < result.disparity_px[1] < high
-    )
+    assert result.ok and result.row_error_px < rows and low < result.disparity_px[0] < result.disparity_px[1] < high
     assert result.overlay_share == 0 and not result.interlaced

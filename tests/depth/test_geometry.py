@@ -20,9 +20,7 @@ from tests.support import eyes_of
 def shifted():
     """A pair in which everything has a disparity of 4 of 64 pixels."""
     scene = (
-        torch.from_numpy(cv2.GaussianBlur(np.random.default_rng(0).random((32, 68), np.float32), (0, 0), 2))
-        * 4
-        - 1.5
+        torch.from_numpy(cv2.GaussianBlur(np.random.default_rng(0).random((32, 68), np.float32), (0, 0), 2)) * 4 - 1.5
     )
     return scene[None, None, :, :64], scene[None, None, :, 4:]
 
@@ -42,9 +40,7 @@ def test_descent_on_the_papers_loss_recovers_a_known_shift(shifted):
     optimiser = torch.optim.Adam([disparity], 1e-3)
     for _ in range(120):
         optimiser.zero_grad()
-        sum(
-            view_synthesis_losses(*shifted, [disparity.expand(1, 2, 32, 64)], LossSettings())[0].values()
-        ).backward()
+        sum(view_synthesis_losses(*shifted, [disparity.expand(1, 2, 32, 64)], LossSettings())[0].values()).backward()
         optimiser.step()
     assert 64 * disparity.item() == pytest.approx(4, abs=0.1)
 
@@ -64,9 +60,7 @@ def test_the_guided_loss_vanishes_at_the_truth_and_ignores_what_one_eye_sees(shi
         )
 
     assert terms(3 / 64)["reconstruction"] < 1e-6 and terms(3 / 64)["hints"] < 1e-6
-    assert terms(4 / 64)["reconstruction"] > 0.01 and terms(4 / 64)["hints"].item() == pytest.approx(
-        np.log(4 / 3)
-    )
+    assert terms(4 / 64)["reconstruction"] > 0.01 and terms(4 / 64)["hints"].item() == pytest.approx(np.log(4 / 3))
 
 
 def test_a_flip_swaps_the_eyes_so_that_disparity_stays_positive(shifted):
@@ -83,9 +77,7 @@ def test_both_eyes_get_the_same_colour_change():
 
 
 def test_a_zoomed_view_must_be_predicted_nearer_and_is_put_back_in_place():
-    warped = Warp(
-        torch.tensor([[0.0, 1.0, 0.9, 0.7, 0.2]]), AugmentationSettings(warp=1, zoom=np.log(2)), aspect=2
-    )
+    warped = Warp(torch.tensor([[0.0, 1.0, 0.9, 0.7, 0.2]]), AugmentationSettings(warp=1, zoom=np.log(2)), aspect=2)
     ramp = (torch.arange(64.0) + 3 * torch.arange(32.0)[:, None]).expand(1, 2, 32, 64)
     restored, seen = warped.undo(warped.apply(ramp))
     assert 0.2 < seen.float().mean() < 0.3
@@ -94,17 +86,10 @@ def test_a_zoomed_view_must_be_predicted_nearer_and_is_put_back_in_place():
 
 def test_a_plane_keeps_its_millimetres_through_a_resize_and_a_crop():
     rig = RectifiedRig(
-        focal_px=800,
-        focal_y_px=800,
-        centre_x_px=319.5,
-        centre_y_px=239.5,
-        baseline_mm=5,
-        disparity_offset_px=10,
+        focal_px=800, focal_y_px=800, centre_x_px=319.5, centre_y_px=239.5, baseline_mm=5, disparity_offset_px=10
     )
     calibration = Calibration(size=(640, 480), rig=rig)
-    assert calibration.resized((320, 120)).rig.depth_mm(np.array([20.0])) == pytest.approx(
-        80
-    )  # 800 x 5 / (40 + 10)
+    assert calibration.resized((320, 120)).rig.depth_mm(np.array([20.0])) == pytest.approx(80)  # 800 x 5 / (40 + 10)
     window = calibration.windowed((100, 40, 320, 240), (160, 120)).rig
     assert (window.centre_x_px, window.centre_y_px, window.focal_px) == (109.5, 99.5, 400)
     assert np.isnan(rig.depth_mm(np.array([-10.0]))).all()

@@ -40,9 +40,7 @@ def test_both_eyes_at_four_scales_start_at_the_footages_disparity():
 
 def test_each_adversarial_term_trains_only_its_own_network():
     discriminator = Discriminator(settings("paper", config=TINY_PAPER).network, (8,) * 5)
-    real, fake = (
-        [torch.rand(2, 6, 32 >> s, 48 >> s).requires_grad_(grad) for s in range(4)] for grad in (False, True)
-    )
+    real, fake = ([torch.rand(2, 6, 32 >> s, 48 >> s).requires_grad_(grad) for s in range(4)] for grad in (False, True))
     terms = adversarial_losses(discriminator, real, fake, LossSettings(adversarial=1, feature=0.05), True)
     for name, term in terms.items():
         own, images = torch.autograd.grad(
@@ -69,9 +67,7 @@ def test_every_preset_trains_predicts_and_exports_as_pytorch_does(preset, footag
     options = {"config": {"size": (128, 96), "training": {"batch_size": 2, "validations": 1}}}
     if preset == "accurate":
         transformers = pytest.importorskip("transformers")
-        config = transformers.Dinov2Config(
-            hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56
-        )
+        config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56)
         transformers.Dinov2Model(config).save_pretrained(tmp_path / "encoder")
         options["encoder"] = tmp_path / "encoder"
     out = fathomer.depth.train(footage, tmp_path / "model", preset=preset, steps=2, **options).path
@@ -90,8 +86,5 @@ def test_every_preset_trains_predicts_and_exports_as_pytorch_does(preset, footag
 def test_the_paper_preset_takes_full_size_steps_with_every_term(footage, tmp_path):
     config = merged({"training": {"batch_size": 1, "validations": 1}}, {"loss": {"feature_from_epoch": 0}})
     model = fathomer.depth.train(footage, tmp_path, preset="paper", steps=3, config=config)
-    assert (
-        model.manifest.details["input_size"] == [512, 256]
-        and model.manifest.training["validation"]["loss"] < 0.5
-    )
+    assert model.manifest.details["input_size"] == [512, 256] and model.manifest.training["validation"]["loss"] < 0.5
     assert "train_feature" in (tmp_path / "log.csv").read_text()

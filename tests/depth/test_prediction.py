@@ -34,9 +34,7 @@ def relative_error(depth, truth):
 def test_millimetres_at_any_resolution(model, frame, footage):
     result, doubled = model.predict(frame), model.predict(resize(frame, (480, 384)))
     assert relative_error(result.depth, np.load(footage / "depth" / "00008.npy")) < 0.12
-    assert {values.dtype for values in (result.depth, result.disparity, result.uncertainty)} == {
-        np.dtype("float32")
-    }
+    assert {values.dtype for values in (result.depth, result.disparity, result.uncertainty)} == {np.dtype("float32")}
     np.testing.assert_allclose(result.depth * result.disparity, 216 * 5, rtol=1e-4)
     assert relative_error(doubled.depth[::2, ::2], result.depth) < 0.01
     assert np.median(doubled.disparity) == pytest.approx(2 * np.median(result.disparity), rel=0.01)
@@ -48,8 +46,7 @@ def test_the_engines_agree_with_pytorch(depth_model, frame, engine, tolerance):
     if not find_spec(engine):
         pytest.skip(f"{engine} is not installed")
     fast, exact = (
-        fathomer.load_depth(depth_model, name).predict_batch([frame, frame[::-1]])[1]
-        for name in (engine, "torch")
+        fathomer.load_depth(depth_model, name).predict_batch([frame, frame[::-1]])[1] for name in (engine, "torch")
     )
     assert relative_error(fast.depth, exact.depth) < tolerance
 
@@ -68,12 +65,8 @@ def test_another_shape_needs_its_own_calibration(model, frame, footage):
             model.predict(wrong)
     assert model.predict(frame[:100], focal_px=216, baseline_mm=5).depth.shape == (100, 240)
     other = model.predict(frame, focal_px=432, baseline_mm=1.5)
-    np.testing.assert_allclose(
-        other.depth, 2 * model.predict(frame).depth, rtol=1e-4
-    )  # the baseline plays no part
-    np.testing.assert_array_equal(
-        model.predict(np.hstack(eyes_of(footage)[8])).depth, model.predict(frame).depth
-    )
+    np.testing.assert_allclose(other.depth, 2 * model.predict(frame).depth, rtol=1e-4)  # the baseline plays no part
+    np.testing.assert_array_equal(model.predict(np.hstack(eyes_of(footage)[8])).depth, model.predict(frame).depth)
 
 
 def test_points_distances_and_flying_points():
@@ -90,9 +83,7 @@ def test_points_distances_and_flying_points():
 def test_steadying_damps_noise_but_follows_a_cut(model, frame, footage):
     rng, cut = np.random.default_rng(0), eyes_of(footage)[0][0]
     frames = [np.clip(frame + rng.normal(0, 1, 3), 10, 255).astype(np.uint8) for _ in range(12)] + [cut]
-    plain, steady = (
-        np.array([result.depth for result in model.stream(frames, strength)]) for strength in (0, 0.8)
-    )
+    plain, steady = (np.array([result.depth for result in model.stream(frames, strength)]) for strength in (0, 0.8))
     assert np.abs(np.diff(steady[:12], axis=0)).mean() < 0.5 * np.abs(np.diff(plain[:12], axis=0)).mean()
     assert relative_error(steady[12], plain[12]) < 0.005
 
@@ -104,8 +95,7 @@ def test_every_output_holds_the_same_depth(model, footage, tmp_path):
     depth = np.load(tmp_path / "00008_depth.npy")
     with Image.open(tmp_path / "00008_depth.png") as png:
         assert (
-            np.abs(np.array(png) / float(png.info["steps_per_mm"]) - depth).max()
-            <= 0.51 / summary.png_steps_per_unit
+            np.abs(np.array(png) / float(png.info["steps_per_mm"]) - depth).max() <= 0.51 / summary.png_steps_per_unit
         )
     header, body = (tmp_path / "00008.ply").read_bytes().split(b"end_header\n")
     points = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)])
@@ -124,8 +114,7 @@ def test_a_packed_video_without_calibration_gives_disparity(footage, tmp_path):
     assert fathomer.depth.predict(out, video, tmp_path / "out").frames == 12
     assert (
         relative_error(
-            np.load(tmp_path / "out" / "000008_disparity.npy"),
-            1080 / np.load(footage / "depth" / "00008.npy"),
+            np.load(tmp_path / "out" / "000008_disparity.npy"), 1080 / np.load(footage / "depth" / "00008.npy")
         )
         < 0.2
     )
@@ -141,9 +130,7 @@ def test_raw_frames_in_and_out_after_fine_tuning_and_export(depth_model, tmp_pat
     result = fathomer.load_depth(out).predict(frames[3][0])
     assert np.isfinite(result.depth).mean() > 0.99 and relative_error(result.depth, frames[3][2]) < 0.08
     assert fathomer.export(out, tmp_path / "m.onnx").checked_on == "held-out training frames"
-    depth, uncertainty, _ = onnxruntime_graph(tmp_path / "m.onnx")(
-        np.stack([cv2.resize(frames[3][0], (640, 512))] * 3)
-    )
+    depth, uncertainty, _ = onnxruntime_graph(tmp_path / "m.onnx")(np.stack([cv2.resize(frames[3][0], (640, 512))] * 3))
     assert (
         relative_error(depth[2, ::2, ::2], result.depth) < 0.01
         and relative_error(uncertainty[2, ::2, ::2], result.uncertainty) < 0.05
@@ -154,9 +141,7 @@ def test_two_rigs_train_together_and_both_get_true_millimetres(tmp_path):
     rigs = {"narrow": {"focal_px": 170, "baseline_mm": 3.5}, "wide": {"focal_px": 260, "baseline_mm": 8}}
     for seed, (name, rig) in enumerate(rigs.items()):
         fathomer.depth.simulate_stereo(tmp_path / name, 1, 6, (200, 160), seed=seed, **rig)
-    (tmp_path / "rigs.json").write_text(
-        json.dumps(merged(TINY_DEPTH, {"sources": [{"data": name} for name in rigs]}))
-    )
+    (tmp_path / "rigs.json").write_text(json.dumps(merged(TINY_DEPTH, {"sources": [{"data": name} for name in rigs]})))
     model = fathomer.load_depth(
         fathomer.depth.train([], tmp_path / "model", config=tmp_path / "rigs.json", steps=150).path
     )
@@ -186,7 +171,6 @@ def test_pruning_makes_a_smaller_model_that_reloads(footage, tmp_path, frame):
         and result.after["parameters"] < result.before["parameters"]
     )
     depths = [
-        fathomer.load_depth(tmp_path / "pruned", engine).predict(frame).depth
-        for engine in ("torch", "onnxruntime")
+        fathomer.load_depth(tmp_path / "pruned", engine).predict(frame).depth for engine in ("torch", "onnxruntime")
     ]
     assert relative_error(*depths) < 1e-4

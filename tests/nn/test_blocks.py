@@ -32,9 +32,7 @@ def test_each_input_of_a_node_has_its_own_weight():
 def test_efficient_attention_equals_its_quadratic_form():
     torch.manual_seed(0)
     attention, x = EfficientAttention(4, 1), torch.randn(1, 4, 3, 5)
-    keys, queries, values = (
-        layer(x)[0].flatten(1) for layer in (attention.keys, attention.queries, attention.values)
-    )
+    keys, queries, values = (layer(x)[0].flatten(1) for layer in (attention.keys, attention.queries, attention.values))
     weights = keys.softmax(1).T @ queries.softmax(0)
     torch.testing.assert_close(attention(x), x + attention.project((values @ weights).view(x.shape)))
 
@@ -53,6 +51,5 @@ def test_pruning_drops_the_weak_branch_and_keeps_the_function():
 def test_affine_grid_is_pytorchs():
     affines = torch.arange(12.0).view(2, 2, 3)
     torch.testing.assert_close(
-        affine_grid(affines, 3, 5),
-        torch.nn.functional.affine_grid(affines, [2, 1, 3, 5], align_corners=False),
+        affine_grid(affines, 3, 5), torch.nn.functional.affine_grid(affines, [2, 1, 3, 5], align_corners=False)
     )

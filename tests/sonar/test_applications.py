@@ -28,19 +28,14 @@ def world(pose, starboard, ahead):
 def test_find_puts_an_object_at_its_place_in_metres_at_any_query_scale(survey, seabed, tmp_path):
     recording, poses = open_recording(survey), loop_poses(80)
     fan = recording.frame(3)
-    box = min(
-        seabed.boxes(poses[3], fan), key=lambda b: abs(b["top-left-x"] - 260) + abs(b["top-left-y"] - 200)
-    )
+    box = min(seabed.boxes(poses[3], fan), key=lambda b: abs(b["top-left-x"] - 260) + abs(b["top-left-y"] - 200))
     x, y = box["top-left-x"] + 25, box["top-left-y"] + 25
     place = world(poses[3], *fan.position(x, y))
     by_box = find(3, survey, tmp_path, box=(x - 25, y - 25, 50, 50), top=20)
     enlarged = find(resize(cut(fan.image, x, y), (160, 160)), recording, width_m=96 * 0.03, top=20)
     for result in (by_box, enlarged):
         assert result.found and result.frames == 8 and len(result.hits) == 20
-        assert all(
-            abs(world(poses[hit.frame], hit.starboard_m, hit.ahead_m) - place) < 0.3
-            for hit in result.hits[:3]
-        )
+        assert all(abs(world(poses[hit.frame], hit.starboard_m, hit.ahead_m) - place) < 0.3 for hit in result.hits[:3])
     with (tmp_path / "hits.csv").open() as file:
         assert float(next(csv.DictReader(file))["probability"]) == pytest.approx(by_box.hits[0].probability)
     assert (tmp_path / "contact-sheet.png").exists()
@@ -112,10 +107,7 @@ def test_navigation_places_the_segments_in_the_world(broken, north_first):
     result = mosaic(broken, navigation=broken / "poses.csv")
     assert len(result.segments) == 1
     assert (
-        max(
-            np.hypot(pose.x - true.x_m, pose.y - true.y_m)
-            for pose, true in zip(result.trajectory, poses, strict=True)
-        )
+        max(np.hypot(pose.x - true.x_m, pose.y - true.y_m) for pose, true in zip(result.trajectory, poses, strict=True))
         < 0.06
     )
 

@@ -22,16 +22,16 @@ COCO = {
     "annotations": [{"image_id": 7, "category_id": 2, "bbox": [20, 10, 40, 30]}],
 }
 FORMATS = {
-    "Boxes/f.xml": "<annotation><object><name>Tin_Can</name><bndbox><x>20</x><y>10</y><w>40</w><h>30</h></bndbox></object>"
+    "Boxes/f.xml": "<annotation><object><name>Tin_Can</name>"
+    "<bndbox><x>20</x><y>10</y><w>40</w><h>30</h></bndbox></object>"
     "<object><name>Wall</name><bndbox><x>1</x><y>1</y><w>4</w><h>3</h></bndbox></object></annotation>",
-    "Annotations/F.XML": "\ufeff<annotation><object><name> tin can </name><bndbox><xmin>20</xmin><ymin>10</ymin><xmax>60</xmax><ymax>40</ymax></bndbox></object></annotation>",
+    "Annotations/F.XML": "\ufeff<annotation><object><name> tin can </name>"
+    "<bndbox><xmin>20</xmin><ymin>10</ymin><xmax>60</xmax><ymax>40</ymax></bndbox></object></annotation>",
     "coco.json": json.dumps(COCO),
     "annotations.json": json.dumps(
         {
             "f.png": {
-                "bounding-boxes": [
-                    {"class": "tin-can", "top-left-x": 20, "top-left-y": 10, "width": 40, "height": 30}
-                ]
+                "bounding-boxes": [{"class": "tin-can", "top-left-x": 20, "top-left-y": 10, "width": 40, "height": 30}]
             }
         }
     ),
@@ -75,12 +75,10 @@ def test_twenty_pairs_an_object_with_each_patch_stored_once(pairs_file):
     for part in read_pairs(pairs_file).values():
         first, second = part.classes[part.pairs.T]
         assert (first == second)[part.kinds == MATCH].all() and (part.pairs[:, 0] != part.pairs[:, 1]).all()
-        assert (second[part.kinds == BACKGROUND] == -1).all() and (first != second)[
-            part.kinds == OTHER_CLASS
-        ].all()
-        assert np.bincount(part.pairs[:, 0]).max() == 20 and len(
-            {patch.tobytes() for patch in part.patches}
-        ) == len(part.patches)
+        assert (second[part.kinds == BACKGROUND] == -1).all() and (first != second)[part.kinds == OTHER_CLASS].all()
+        assert np.bincount(part.pairs[:, 0]).max() == 20 and len({patch.tobytes() for patch in part.patches}) == len(
+            part.patches
+        )
 
 
 def test_the_real_split_keeps_test_frames_out_of_training(real):
@@ -130,7 +128,8 @@ def test_a_pair_list_cuts_windows_that_are_zero_beyond_the_frame(tmp_path):
     (tmp_path / "Images").mkdir()
     write_image(tmp_path / "Images" / "f.png", FRAME)
     (tmp_path / "p.csv").write_text(
-        "Frame A;x_a;y_a;Frame B;x_b;y_b;Label;kind\nf.png;100;50;f.png;10;50;TRUE;\nf.png;100;50;f.png;150,0;50;0;Background\n"
+        "Frame A;x_a;y_a;Frame B;x_b;y_b;Label;kind\n"
+        "f.png;100;50;f.png;10;50;TRUE;\nf.png;100;50;f.png;150,0;50;0;Background\n"
     )
     pairs = scoring_pairs(tmp_path / "p.csv", "test", {})
     assert pairs.pairs.tolist() == [[0, 1], [0, 2]] and pairs.kinds.tolist() == [MATCH, BACKGROUND]
@@ -141,10 +140,7 @@ def test_a_pair_list_cuts_windows_that_are_zero_beyond_the_frame(tmp_path):
 def test_other_peoples_hdf5_arrays_are_found_by_shape(tmp_path, channels_last):
     patches = np.random.default_rng(0).integers(0, 256, (16, 2, 96, 96), np.uint8)
     with h5py.File(tmp_path / "a.hdf5", "w") as file:
-        file["X"], file["y"] = (
-            (np.moveaxis(patches, 1, 3) if channels_last else patches) / 255,
-            np.arange(16) % 2,
-        )
+        file["X"], file["y"] = ((np.moveaxis(patches, 1, 3) if channels_last else patches) / 255, np.arange(16) % 2)
     pairs = scoring_pairs(tmp_path / "a.hdf5", "test", {})
     assert np.array_equal(pairs.patches[pairs.pairs], patches) and pairs.labels[:2].tolist() == [False, True]
     assert [len(part.pairs) for part in training_pairs([tmp_path / "a.hdf5"], {}, {})] == [12, 4]

@@ -32,9 +32,7 @@ def patches(pairs_file):
 )
 def test_the_papers_parameter_counts_as_keras_counts(preset, count):
     network = PairNetwork(PIPELINE.configure({"preset": preset}).network)
-    assert (
-        sum(values.numel() for values in network.state_dict().values() if values.is_floating_point()) == count
-    )
+    assert sum(values.numel() for values in network.state_dict().values() if values.is_floating_point()) == count
 
 
 @pytest.mark.parametrize(
@@ -64,18 +62,14 @@ def test_training_dropout_drops_its_rate_and_keeps_the_mean():
 
 def test_contrastive_loss_is_equation_2():
     network = PairNetwork(NetworkSettings(comparison="contrastive", dense=4))
-    assert network.loss(
-        torch.tensor([0.4, 0.4, 1.5]), torch.tensor([True, False, False])
-    ).item() == pytest.approx((0.08 + 0.18) / 3)
+    assert network.loss(torch.tensor([0.4, 0.4, 1.5]), torch.tensor([True, False, False])).item() == pytest.approx(
+        (0.08 + 0.18) / 3
+    )
 
 
 def test_monte_carlo_dropout_repeats_by_seed_whatever_the_batch(pair_model, patches):
     matcher = fathomer.load_matcher(pair_model)
-    scores, alone, other = (
-        matcher.score(*patches),
-        matcher.score(*patches[:, 9:10]),
-        matcher.score(*patches, seed=1),
-    )
+    scores, alone, other = (matcher.score(*patches), matcher.score(*patches[:, 9:10]), matcher.score(*patches, seed=1))
     assert alone.std == pytest.approx(scores.std[9:10], rel=1e-3) and not np.allclose(other.std, scores.std)
     assert (scores.std > 0).all() and not matcher.score(*patches, passes=0).std.any()
     exact = fathomer.load_matcher(pair_model, engine="torch").score(*patches)
@@ -85,8 +79,7 @@ def test_monte_carlo_dropout_repeats_by_seed_whatever_the_batch(pair_model, patc
 
 def test_an_ensemble_averages_and_adds_its_spread_and_exports(pair_model, patches, tmp_path):
     one, two, both = (
-        fathomer.load_matcher(models).score(*patches)
-        for models in (pair_model, "bundled", [pair_model, "bundled"])
+        fathomer.load_matcher(models).score(*patches) for models in (pair_model, "bundled", [pair_model, "bundled"])
     )
     assert both.probability == pytest.approx((one.probability + two.probability) / 2)
     assert both.std**2 == pytest.approx(
@@ -123,9 +116,7 @@ def test_two_views_of_one_piece_of_seabed_match_and_the_rim_is_no_evidence():
     rim = np.tri(96, k=10, dtype=np.uint8)
     assert (
         np.median(
-            matcher.score(
-                [v * rim for v in views[0]], [v * rim for v in views[1][4:] + views[1][:4]]
-            ).probability
+            matcher.score([v * rim for v in views[0]], [v * rim for v in views[1][4:] + views[1][:4]]).probability
         )
         < 0.5
     )
@@ -134,10 +125,7 @@ def test_two_views_of_one_piece_of_seabed_match_and_the_rim_is_no_evidence():
 @pytest.mark.parametrize("name", ["correlation", "band-pass", "sift", "orb"])
 def test_baselines_prefer_a_patch_to_another(name, patches):
     matcher = fathomer.load_matcher(name)
-    same, other = (
-        matcher.score(patches[0], patches[0]),
-        matcher.score(patches[0], patches[0][::-1, ::-1].copy()),
-    )
+    same, other = (matcher.score(patches[0], patches[0]), matcher.score(patches[0], patches[0][::-1, ::-1].copy()))
     assert same.raw.mean() > other.raw.mean() + 0.3 and same.probability.mean() > other.probability.mean()
 
 
@@ -146,9 +134,9 @@ def test_metrics_against_scikit_learn_and_by_hand():
     labels = rng.random(2000) < 0.4
     scores = np.round(rng.normal(labels, 1), 1)
     assert auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
-    assert calibration_error(
-        np.array([True, False, True, True]), np.array([0.55, 0.55, 0.95, 0.95])
-    ) == pytest.approx(0.05)
+    assert calibration_error(np.array([True, False, True, True]), np.array([0.55, 0.55, 0.95, 0.95])) == pytest.approx(
+        0.05
+    )
     independent = np.arange(4000).reshape(-1, 2)
     copies = auc_interval(labels[:40].repeat(50), scores[:40].repeat(50), independent[:40].repeat(50, 0))
     assert np.ptp(copies) > 3 * np.ptp(auc_interval(labels, scores, independent))
@@ -164,9 +152,7 @@ def test_a_recording_without_labels_adapts_the_bundled_matcher(survey, tmp_path)
     model = fathomer.sonar.train(
         survey, tmp_path, start_from="bundled", steps=4, frames=":3", config={"training": {"validations": 1}}
     )
-    assert (
-        model.manifest.training["validation"]["auc"] > 0.9 and model.manifest.details["windows"] is not None
-    )
+    assert model.manifest.training["validation"]["auc"] > 0.9 and model.manifest.details["windows"] is not None
 
 
 @pytest.mark.slow
@@ -177,8 +163,7 @@ def test_every_preset_trains_scores_and_exports_as_pytorch_does(preset, pairs_fi
         preset, config = "cnn-siamese", merged(config, {"network": {"trunk": "wired"}})
     out = fathomer.sonar.train(pairs_file, tmp_path / "model", preset=preset, config=config, steps=3).path
     exact, fast = (
-        fathomer.load_matcher(out, engine=engine).score(*patches, passes=3)
-        for engine in ("torch", "onnxruntime")
+        fathomer.load_matcher(out, engine=engine).score(*patches, passes=3) for engine in ("torch", "onnxruntime")
     )
     np.testing.assert_allclose([fast.probability, fast.std], [exact.probability, exact.std], atol=2e-3)
     assert fathomer.export(out, tmp_path / "m.onnx").difference < 0.005
@@ -187,9 +172,7 @@ def test_every_preset_trains_scores_and_exports_as_pytorch_does(preset, pairs_fi
 def test_a_distance_reaches_the_user_as_a_probability(pairs_file, patches, tmp_path):
     config = merged(TINY_SONAR, {"network": {"comparison": "contrastive", "dense": 8, "pooling": "flatten"}})
     matcher = fathomer.load_matcher(
-        fathomer.sonar.train(
-            pairs_file, tmp_path, preset="densenet-two-channel", config=config, steps=10
-        ).path
+        fathomer.sonar.train(pairs_file, tmp_path, preset="densenet-two-channel", config=config, steps=10).path
     )
     same, other = matcher.score(patches[0], patches[0]), matcher.score(*patches)
     assert same.raw.max() < 1e-3 < other.raw.min() and (same.probability > other.probability).all()

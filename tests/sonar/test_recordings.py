@@ -62,9 +62,7 @@ def brightest(fan):
 
 
 def test_aris_beam_0_is_to_starboard_and_each_frame_has_its_own_geometry(tmp_path):
-    (tmp_path / "a.aris").write_bytes(
-        aris_file(aris_frame(echo(48, 5)), aris_frame(echo(48, 5), period_us=80))
-    )
+    (tmp_path / "a.aris").write_bytes(aris_file(aris_frame(echo(48, 5)), aris_frame(echo(48, 5), period_us=80)))
     first, second = map(brightest, open_recording(tmp_path / "a.aris"))
     assert first == pytest.approx((3.3, 11.3), rel=0.02) and second == pytest.approx((5.1, 11.3), rel=0.02)
 
@@ -80,9 +78,7 @@ def test_a_cut_recording_gives_its_whole_frames_and_says_what_was_dropped(tmp_pa
 @pytest.mark.parametrize("options", [{}, {"version": 2, "gain": True}, {"wide": True, "gain": True}])
 def test_oculus_beam_0_is_to_port(tmp_path, options):
     (tmp_path / "a.raw").write_bytes(oculus_ping(echo(61, 10), **options) * 2 + b"SO")
-    assert [brightest(fan) for fan in open_recording(tmp_path / "a.raw")] == [
-        pytest.approx((3.025, -20), rel=0.02)
-    ] * 2
+    assert [brightest(fan) for fan in open_recording(tmp_path / "a.raw")] == [pytest.approx((3.025, -20), rel=0.02)] * 2
 
 
 def test_oculus_logs(tmp_path, caplog):
@@ -92,9 +88,7 @@ def test_oculus_logs(tmp_path, caplog):
         database.execute("CREATE TABLE data (entryId INTEGER PRIMARY KEY, payload BLOB)")
         database.executemany("INSERT INTO data (payload) VALUES (?)", [(ping,), (b"other",), (ping,)])
     for name in ("v1.oculus", "v2.oculus"):
-        assert [brightest(fan)[1] for fan in open_recording(tmp_path / name)] == pytest.approx(
-            [-20, -20], abs=0.5
-        )
+        assert [brightest(fan)[1] for fan in open_recording(tmp_path / name)] == pytest.approx([-20, -20], abs=0.5)
     assert "untried on real files" in caplog.text
 
 
@@ -125,14 +119,12 @@ def test_a_fuzzed_recording_is_read_or_refused_cleanly(tmp_path, which, edits, l
         assert all(0 < fan.image.size < 1.1e6 for fan in open_recording(tmp_path / "a.raw"))
 
 
-@pytest.mark.parametrize(
-    ("direction", "store"), [("down", lambda i: i), ("up", np.flipud), ("right", np.transpose)]
-)
+@pytest.mark.parametrize(("direction", "store"), [("down", lambda i: i), ("up", np.flipud), ("right", np.transpose)])
 def test_polar_images_with_options_or_a_file(tmp_path, direction, store):
     write_image(tmp_path / "0.png", np.ascontiguousarray(store(echo(60, 44, 49))))
-    assert brightest(
-        next(iter(open_recording(tmp_path, fov_deg=60, range_direction=direction)))
-    ) == pytest.approx((49.5, 14.5), rel=0.02)
+    assert brightest(next(iter(open_recording(tmp_path, fov_deg=60, range_direction=direction)))) == pytest.approx(
+        (49.5, 14.5), rel=0.02
+    )
     (tmp_path / "sonar.yaml").write_text(f"FOV_deg: 60\nnear_m: 1\nfar-m: 9\nrange_direction: {direction}\n")
     slant, ground = (
         next(iter(open_recording(tmp_path, **options))) for options in ({}, {"altitude_m": 3, "mirror": True})
@@ -146,15 +138,10 @@ def test_polar_images_with_options_or_a_file(tmp_path, direction, store):
 def test_converted_fans_reopen_with_their_geometry(tmp_path):
     (tmp_path / "a.aris").write_bytes(aris_file(*[aris_frame(echo(48, 5))] * 3))
     for name, video in (("images", False), ("video", True)):
-        assert (
-            fathomer.sonar.convert(tmp_path / "a.aris", tmp_path / name, video, metres_per_px=0.01).frames
-            == 3
-        )
+        assert fathomer.sonar.convert(tmp_path / "a.aris", tmp_path / name, video, metres_per_px=0.01).frames == 3
         fans = list(open_recording(tmp_path / name / ("fans.mp4" if video else "")))
         assert (
-            len(fans) == 3
-            and brightest(fans[2]) == pytest.approx((3.3, 11.3), rel=0.02)
-            and fans[2].image[-1, 0] == 0
+            len(fans) == 3 and brightest(fans[2]) == pytest.approx((3.3, 11.3), rel=0.02) and fans[2].image[-1, 0] == 0
         )
     with pytest.raises(InputError, match="overwritten"):
         fathomer.sonar.convert(tmp_path / "images", tmp_path / "images")
@@ -173,9 +160,7 @@ def test_ros_bags(tmp_path, version):
     )
     messages = {
         "/raw": types["sensor_msgs/msg/Image"](header, 100, 60, "mono8", 0, 60, echo(60, 44).ravel()),
-        "/png": types["sensor_msgs/msg/CompressedImage"](
-            header, "png", cv2.imencode(".png", echo(60, 44))[1].ravel()
-        ),
+        "/png": types["sensor_msgs/msg/CompressedImage"](header, "png", cv2.imencode(".png", echo(60, 44))[1].ravel()),
     }
     with rosbag1.Writer(path) if version == 1 else rosbag2.Writer(path, version=9) as writer:
         for topic, message in messages.items():
@@ -184,9 +169,7 @@ def test_ros_bags(tmp_path, version):
                 writer.write(
                     connection,
                     time,
-                    (store.serialize_ros1 if version == 1 else store.serialize_cdr)(
-                        message, message.__msgtype__
-                    ),
+                    (store.serialize_ros1 if version == 1 else store.serialize_cdr)(message, message.__msgtype__),
                 )
     with pytest.raises(InputError, match="--topic"):
         open_recording(path)
@@ -208,7 +191,5 @@ def test_real_recordings(real):
     )
     ping = aris.source.ping(0)
     assert (len(list(aris)), len(list(oculus)), ping.samples.shape) == (6, 3, (2000, 48))
-    assert (ping.first_range, ping.first_range + 2000 * ping.range_step) == pytest.approx(
-        (3.30, 23.40), abs=0.02
-    )
+    assert (ping.first_range, ping.first_range + 2000 * ping.range_step) == pytest.approx((3.30, 23.40), abs=0.02)
     assert oculus.frame(0).position(0, 0) == pytest.approx((-1, 2), abs=0.01)

@@ -17,9 +17,7 @@ from fathomer.cli.output import show
 from fathomer.core.errors import FathomerError
 from fathomer.core.progress import command_line, log
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(depth.app, name="depth")
 app.add_typer(sonar.app, name="sonar")
 
@@ -63,9 +61,7 @@ def info(
 
 @app.command()
 def export(
-    models: Annotated[
-        list[str], typer.Argument(help="A model folder or 'bundled'; several form an ensemble.")
-    ],
+    models: Annotated[list[str], typer.Argument(help="A model folder or 'bundled'; several form an ensemble.")],
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
     data: Annotated[Path | None, typer.Option(help="Frames or pairs to check the file on.")] = None,
     int8: Annotated[bool, typer.Option("--int8", help="Quantise, with ranges from --data.")] = False,
@@ -80,9 +76,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     arguments = sys.argv[1:] if arguments is None else arguments
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
-    command_line.set(
-        re.sub(r"(?<=://)[^/\s]*@", "", shlex.join(["fathomer", *arguments]))
-    )  # without a URL's password
+    command_line.set(re.sub(r"(?<=://)[^/\s]*@", "", shlex.join(["fathomer", *arguments])))  # without a URL's password
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

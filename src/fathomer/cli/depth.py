@@ -8,24 +8,12 @@ import typer
 import fathomer
 from fathomer import depth
 from fathomer.cli import options as shared
-from fathomer.cli.options import (
-    Engine,
-    Group,
-    Json,
-    NoReport,
-    OutFolder,
-    Overwrite,
-    ReportFolder,
-    option,
-    taking,
-)
+from fathomer.cli.options import Engine, Group, Json, NoReport, OutFolder, Overwrite, ReportFolder, option, taking
 from fathomer.cli.output import show
 from fathomer.core.errors import InputError
 
 app = typer.Typer(
-    no_args_is_help=True,
-    help="Metric depth from one camera, learned from stereo footage.",
-    rich_markup_mode=None,
+    no_args_is_help=True, help="Metric depth from one camera, learned from stereo footage.", rich_markup_mode=None
 )
 
 Data = Annotated[Path, typer.Argument(help="Stereo footage: a folder or a video.")]
@@ -52,9 +40,7 @@ CACHE: Group = {"cache": option(Path, "Keep the prepared frames here, for later 
 @taking(CAPTURE, TIMING)
 def calibrate(
     data: Data,
-    board: Annotated[
-        str, typer.Option(help="9x6:5 (inner corners, square in mm) or charuco:11x8:5:3.5:4x4_100.")
-    ],
+    board: Annotated[str, typer.Option(help="9x6:5 (inner corners, square in mm) or charuco:11x8:5:3.5:4x4_100.")],
     out: Annotated[Path, typer.Option(help="The YAML file to write.")],
     overwrite: Overwrite = False,
     json: Json = False,
@@ -83,10 +69,7 @@ def check(
 
 @app.command()
 @taking(
-    shared.TRAINING,
-    STEREO,
-    CACHE,
-    {"encoder": option(str, "The accurate preset's DINOv2: a folder or a hub name.")},
+    shared.TRAINING, STEREO, CACHE, {"encoder": option(str, "The accurate preset's DINOv2: a folder or a hub name.")}
 )
 def train(
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
@@ -103,13 +86,9 @@ def train(
 @taking(CAPTURE, RIG)
 def predict(
     model: Model,
-    source: Annotated[
-        str, typer.Argument(metavar="INPUT", help="An image, a folder, a video or a camera's number.")
-    ],
+    source: Annotated[str, typer.Argument(metavar="INPUT", help="An image, a folder, a video or a camera's number.")],
     out: OutFolder,
-    save: Annotated[
-        str | None, typer.Option(help="Any of npy,uncertainty,png,preview,video,ply,page.")
-    ] = None,
+    save: Annotated[str | None, typer.Option(help="Any of npy,uncertainty,png,preview,video,ply,page.")] = None,
     steady: Annotated[float, typer.Option(help="From 0 to below 1: how much to damp flicker.")] = 0.0,
     colour_range: Annotated[str | None, typer.Option("--range", help="LOW:HIGH of the colour scale.")] = None,
     engine: Engine = "auto",
@@ -117,15 +96,11 @@ def predict(
     **options: Any,
 ) -> None:
     """Turn one camera's frames into depth."""
-    loaded = fathomer.load_depth(model, engine)  # type: ignore[arg-type]
+    loaded = fathomer.load_depth(model, engine)
     result = depth.predict(
         loaded, source, out, shared.listed(save), steady, shared.number_range(colour_range), **options
-    )  # type: ignore[arg-type]
-    show(
-        result.to_json(),
-        json,
-        f"Wrote {result.quantity} in {result.unit} for {result.frames} frames to {out}",
     )
+    show(result.to_json(), json, f"Wrote {result.quantity} in {result.unit} for {result.frames} frames to {out}")
 
 
 @app.command()
@@ -141,7 +116,7 @@ def evaluate(
 ) -> None:
     """Score a model, beside a constant disparity and SGBM."""
     out = shared.report_folder(out, no_report, "depth-evaluate")
-    result = depth.evaluate(fathomer.load_depth(model, engine), data, out, **options)  # type: ignore[arg-type]
+    result = depth.evaluate(fathomer.load_depth(model, engine), data, out, **options)
     show(result.to_json(), json, *result.tables(), shared.page_note(out))
 
 

@@ -1,10 +1,11 @@
 """Options that several commands share."""
 
 import inspect
+import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -24,7 +25,7 @@ ReportFolder = Annotated[
 ]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Write no page.")]
 Engine = Annotated[
-    str, typer.Option(help="auto, onnxruntime, openvino or torch. auto uses a GPU when there is one.")
+    Literal["auto", "onnxruntime", "openvino", "torch"], typer.Option(help="auto uses a GPU when there is one.")
 ]
 
 
@@ -66,9 +67,7 @@ def taking(*groups: Group) -> Callable[[F], Any]:
 
     def decorate(command: F) -> Any:
         def run(**values: Any) -> None:
-            command(
-                **{name: value for name, value in values.items() if value is not None or name not in shared}
-            )
+            command(**{name: value for name, value in values.items() if value is not None or name not in shared})
 
         own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
         extra = [
@@ -87,20 +86,20 @@ def taking(*groups: Group) -> Callable[[F], Any]:
 
 
 def report_folder(out: Path | None, no_report: bool, name: str) -> Path | None:
-    """Where a command's page goes."""
-    return None if no_report else out or Path("fathomer-reports", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+    """Where a command's page goes. By default there is none if the current folder is read-only."""
+    if no_report or (out is None and not os.access(".", os.W_OK)):
+        return None
+    return out or Path("fathomer-reports", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
 
 
 def page_note(folder: Path | None) -> str | None:
     """Tells where the page is."""
-    return folder and f"Page: {folder / 'report.html'}"
+    return f"Page: {folder / 'report.html'}" if folder else None
 
 
 def listed(text: str | None) -> list[str] | None:
     """A comma-separated option's items."""
-    return (
-        None if text is None else [item.strip() for item in text.replace(";", ",").split(",") if item.strip()]
-    )
+    return None if text is None else [item.strip() for item in text.replace(";", ",").split(",") if item.strip()]
 
 
 def number_range(text: str | None) -> tuple[float, float] | None:

@@ -8,32 +8,16 @@ import typer
 import fathomer
 from fathomer import sonar
 from fathomer.cli import options as shared
-from fathomer.cli.options import (
-    Engine,
-    Group,
-    Json,
-    NoReport,
-    OutFolder,
-    Overwrite,
-    ReportFolder,
-    option,
-    taking,
-)
+from fathomer.cli.options import Engine, Group, Json, NoReport, OutFolder, Overwrite, ReportFolder, option, taking
 from fathomer.cli.output import show
 from fathomer.core.table import Table
 
 app = typer.Typer(
-    no_args_is_help=True,
-    help="Match sonar patches, and search, register and blend recordings.",
-    rich_markup_mode=None,
+    no_args_is_help=True, help="Match sonar patches, and search, register and blend recordings.", rich_markup_mode=None
 )
 
-Recording = Annotated[
-    Path, typer.Argument(help="An ARIS or Oculus file, a ROS bag, a video or a folder of images.")
-]
-Sources = Annotated[
-    list[Path], typer.Argument(help="Pairs files, labelled frames, crops, pair lists or recordings.")
-]
+Recording = Annotated[Path, typer.Argument(help="An ARIS or Oculus file, a ROS bag, a video or a folder of images.")]
+Sources = Annotated[list[Path], typer.Argument(help="Pairs files, labelled frames, crops, pair lists or recordings.")]
 Models = Annotated[
     list[str] | None,
     typer.Option(
@@ -45,13 +29,9 @@ Passes = Annotated[int, typer.Option(help="Of Monte Carlo dropout; 0 skips it.")
 Seed = Annotated[int, typer.Option(min=0, help="Of the random draws.")]
 GEOMETRY: Group = {
     **shared.FRAMES,
-    "geometry": option(
-        Path, "A file of the options below; by default sonar.yaml or sonar.json beside the frames."
-    ),
+    "geometry": option(Path, "A file of the options below; by default sonar.yaml or sonar.json beside the frames."),
     "fov_deg": option(float, "The field of view in degrees, which says that the images are polar.", "--fov"),
-    "range_direction": option(
-        str, "In which range grows in a polar image: down (the default), up, right or left."
-    ),
+    "range_direction": option(str, "In which range grows in a polar image: down (the default), up, right or left."),
     "near_m": option(float, "The nearest range of polar images, in metres.", "--near"),
     "far_m": option(float, "The farthest range of polar images, in metres.", "--far"),
     "mirror": option(bool, "The first beam is to starboard.", "--mirror"),
@@ -74,9 +54,7 @@ def pairs(
     data: Annotated[Path, typer.Argument(help="Frames with boxes, or a folder of crops for each class.")],
     out: Annotated[Path, typer.Option(help="The HDF5 file to write.")],
     test_classes: Annotated[str | None, typer.Option(help="A,B,... to hold out for testing.")] = None,
-    validation_classes: Annotated[
-        str | None, typer.Option(help="A,B,... to hold out for validation.")
-    ] = None,
+    validation_classes: Annotated[str | None, typer.Option(help="A,B,... to hold out for validation.")] = None,
     window: Annotated[
         int, typer.Option(help="The side, in the frames' pixels, of the window around each object.")
     ] = 96,
@@ -88,9 +66,7 @@ def pairs(
     parts = sonar.make_pairs(
         data, out, shared.listed(test_classes), shared.listed(validation_classes), window, seed, overwrite
     )
-    rows = [
-        (name, part["pairs"], part["objects"], ", ".join(part["classes"])) for name, part in parts.items()
-    ]
+    rows = [(name, part["pairs"], part["objects"], ", ".join(part["classes"])) for name, part in parts.items()]
     show(parts, json, Table(str(out), ("", "pairs", "objects", "classes"), rows))
 
 
@@ -134,22 +110,13 @@ def match(
     models: Models = None,
     passes: Passes = 20,
     seed: Seed = 0,
-    raw: Annotated[
-        bool, typer.Option("--raw", help="Add the model's own logit, similarity or distance.")
-    ] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Add the model's own logit, similarity or distance.")] = False,
     engine: Engine = "auto",
     json: Json = False,
 ) -> None:
     """Give the probability that two patches match."""
     scores = _matcher(models, engine).score([a], [b], passes, seed)
-    show(
-        {
-            name: None if v is None else float(v[0])
-            for name, v in vars(scores).items()
-            if raw or name != "raw"
-        },
-        json,
-    )
+    show({name: None if v is None else float(v[0]) for name, v in vars(scores).items() if raw or name != "raw"}, json)
 
 
 @app.command()
@@ -169,10 +136,7 @@ def convert(
 @taking(GEOMETRY)
 def find(
     patch: Annotated[
-        str,
-        typer.Argument(
-            help="A patch; or, with --box, an image or the number of one of the recording's frames."
-        ),
+        str, typer.Argument(help="A patch; or, with --box, an image or the number of one of the recording's frames.")
     ],
     recording: Recording,
     out: OutFolder,
@@ -215,9 +179,7 @@ def register(
 def mosaic(
     recording: Recording,
     out: OutFolder,
-    navigation: Annotated[
-        Path | None, typer.Option(help="A CSV of each frame's position and heading.")
-    ] = None,
+    navigation: Annotated[Path | None, typer.Option(help="A CSV of each frame's position and heading.")] = None,
     navigation_sigma: Annotated[float, typer.Option(help="The error of those positions, in metres.")] = 0.5,
     models: Models = None,
     engine: Engine = "auto",

@@ -75,9 +75,7 @@ def read_table(path: PathLike, columns: Mapping[str, Sequence[str]], required: S
                 return rows
     except csv.Error as error:
         raise InputError(path, f"not a readable table ({error})", "Save it as CSV") from None
-    raise InputError(
-        path, f"no line names the columns {', '.join(required)}", "Add a header with these names"
-    )
+    raise InputError(path, f"no line names the columns {', '.join(required)}", "Add a header with these names")
 
 
 def _plain(name: str) -> str:
@@ -102,8 +100,6 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return f"{value:.7g}"
-    if isinstance(value, str) and (
-        value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r"))
-    ):
+    if isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(("\t", "\r"))):
         return "'" + value
     return value

@@ -18,6 +18,9 @@ class _Loader(yaml.SafeLoader):
 
     depth = 0
 
+    def opencv_matrix(self, node: Any) -> Any:
+        return self.construct_mapping(node, deep=True)
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases (*name) are not supported")
@@ -29,9 +32,7 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-_Loader.add_constructor(
-    "tag:yaml.org,2002:opencv-matrix", lambda loader, node: loader.construct_mapping(node, deep=True)
-)
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.opencv_matrix)
 
 
 def parse_document(text: str, path: Path) -> Any:
@@ -47,9 +48,7 @@ def parse_document(text: str, path: Path) -> Any:
             path, f"nested deeper than {limits.NESTING} levels", "Check that it is the right file"
         ) from None
     except (ValueError, yaml.YAMLError) as error:
-        raise InputError(
-            path, f"cannot be parsed ({' '.join(str(error).split())})", "Correct the file"
-        ) from None
+        raise InputError(path, f"cannot be parsed ({' '.join(str(error).split())})", "Correct the file") from None
 
 
 def read_mapping(path: PathLike, max_bytes: int = limits.SETTINGS_BYTES) -> dict[str, Any]:

@@ -25,9 +25,7 @@ Graph = Callable[..., Sequence[Array]]
 _LARGE_GRAPH_BYTES = 8_000_000
 
 
-def open_graph(
-    folder: ModelFolder, name: str, engine: EngineName, module: Callable[[], "nn.Module"]
-) -> Graph:
+def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Callable[[], "nn.Module"]) -> Graph:
     """One graph of a model. `module` builds it in PyTorch, which is what runs it on a GPU."""
     if engine not in get_args(EngineName):
         raise InputError(f"engine {engine}", "unknown", f"Choose among {', '.join(get_args(EngineName))}")
@@ -74,11 +72,7 @@ def _openvino_graph(path: Path) -> Graph:
     if modules[converter] is None:
         del modules[converter]
     precision = "bf16" if cpu_has_bf16() else "f32"
-    config = {
-        "INFERENCE_PRECISION_HINT": precision,
-        "PERFORMANCE_HINT": "LATENCY",
-        "ENABLE_CPU_PINNING": False,
-    }
+    config = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
     request = openvino.Core().compile_model(str(path), "CPU", config).create_infer_request()
     lock = threading.Lock()
 

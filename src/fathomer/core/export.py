@@ -26,9 +26,7 @@ class Exportable:
     metadata: dict[str, Any]
     samples: Sequence[Sequence[Array]]  # batches of inputs
     samples_origin: str
-    difference: Callable[
-        [Sequence[Array], Sequence[Array]], float
-    ]  # of a batch's outputs from the source model's
+    difference: Callable[[Sequence[Array], Sequence[Array]], float]  # of a batch's outputs from the source model's
     measure: str
 
 
@@ -52,20 +50,12 @@ def _quantise(source: Path, target: Path, exportable: Exportable) -> None:
     from onnxruntime import quantization
 
     convolutions = [node for node in onnx.load(source).graph.node if node.op_type == "Conv"]
-    kept = [
-        node.name
-        for node in convolutions
-        if node is convolutions[0] or "head" in node.name or "_map" in node.name
-    ]
+    kept = [node.name for node in convolutions if node is convolutions[0] or "head" in node.name or "_map" in node.name]
     feeds = (dict(zip(exportable.spec.inputs, batch, strict=True)) for batch in exportable.samples)
     reader = SimpleNamespace(get_next=lambda: next(feeds, None))
     logging.disable(logging.WARNING)  # it advises on the root logger
     try:
-        options = {
-            "per_channel": True,
-            "activation_type": quantization.QuantType.QUInt8,
-            "nodes_to_exclude": kept,
-        }
+        options = {"per_channel": True, "activation_type": quantization.QuantType.QUInt8, "nodes_to_exclude": kept}
         quantization.quantize_static(source, target, reader, op_types_to_quantize=["Conv"], **options)
     finally:
         logging.disable(logging.NOTSET)
@@ -81,16 +71,12 @@ def write_export(exportable: Exportable, out: Path, int8: bool) -> Export:
         if int8:
             _quantise(file, file := Path(folder, "int8.onnx"), exportable)
         model = onnx.load(file)
-        onnx.helper.set_model_props(
-            model, {key: json.dumps(value) for key, value in exportable.metadata.items()}
-        )
+        onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in exportable.metadata.items()})
         scratch.write_bytes(model.SerializeToString())
         graph = onnxruntime_graph(scratch)
         difference = max(exportable.difference(batch, graph(*batch)) for batch in exportable.samples)
         if not difference <= tolerance:
             raise FathomerError(
-                f"Nothing was written: the {exportable.measure} from the source model is {difference:.2g}, above {tolerance}."
+                f"Nothing was written: the {exportable.measure} is {difference:.2g}, above {tolerance}."
             )
-    return Export(
-        out, out.stat().st_size, exportable.samples_origin, exportable.measure, difference, tolerance
-    )
+    return Export(out, out.stat().st_size, exportable.samples_origin, exportable.measure, difference, tolerance)

@@ -80,9 +80,7 @@ def read_text(path: PathLike, max_bytes: int = limits.SETTINGS_BYTES) -> str:
     """The text of a UTF-8 file of bounded size."""
     path = existing_file(path)
     if path.stat().st_size > max_bytes:
-        raise InputError(
-            path, f"larger than the limit of {max_bytes // 10**6} MB", "Check that it is the right file"
-        )
+        raise InputError(path, f"larger than the limit of {max_bytes // 10**6} MB", "Check that it is the right file")
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

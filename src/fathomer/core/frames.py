@@ -18,9 +18,7 @@ from fathomer.core.files import children, existing
 from fathomer.core.images import IMAGE_SUFFIXES, as_image
 from fathomer.core.progress import log
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"}
-)
+VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"})
 Selection = str | slice | None
 """Frames by position: a slice, or its text such as "10:200:2"."""
 
@@ -94,9 +92,7 @@ def _as_slice(frames: Selection) -> slice:
     if isinstance(frames, str):
         parts = re.fullmatch(r"(-?\d+)?:(-?\d+)?(?::(\d+)?)?", frames.replace(" ", ""))
         if parts is None:
-            raise InputError(
-                f"--frames {frames}", "this is not a slice", "Write A:B or A:B:STEP, as in Python"
-            )
+            raise InputError(f"--frames {frames}", "this is not a slice", "Write A:B or A:B:STEP, as in Python")
         frames = slice(*(None if part is None else int(part) for part in parts.groups()))
     frames = frames or slice(None)
     if frames.step is not None and frames.step < 1:
@@ -133,9 +129,7 @@ def _camera(device: int) -> Iterator[Array]:
     capture = cv2.VideoCapture(device)
     try:
         if not capture.isOpened():
-            raise InputError(
-                f"camera {device}", "it cannot be opened", "Check its number and its permissions"
-            )
+            raise InputError(f"camera {device}", "it cannot be opened", "Check its number and its permissions")
         while (frame := capture.read())[0]:
             yield cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)
     finally:
@@ -155,10 +149,7 @@ def open_stream(source: PathLike | int | Frames | Iterable[Array], frames: Selec
         indices = select(len(stored), frames, origin)
         read = zip(indices, stored.read(indices), strict=True)
         return Stream(
-            ((stored.name(i), image) for i, image in read if image is not None),
-            origin,
-            len(indices),
-            stored.fps,
+            ((stored.name(i), image) for i, image in read if image is not None), origin, len(indices), stored.fps
         )
     chosen = _as_slice(frames)
     if min(chosen.start or 0, chosen.stop or 0) < 0:

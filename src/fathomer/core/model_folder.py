@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 SAMPLES = "samples.npy"  # beside the model, not part of it
-_NEXT = ".next"  # a complete newer model whose files are still being moved into place
+_NEXT = ".fathomer-next"  # a complete newer model whose files are still being moved into place
 _RESTORE = "Copy the whole model folder again, or train again"
 
 Task = Literal["depth", "sonar"]
@@ -66,9 +66,7 @@ class ModelFolder:
         path = existing(path)
         file = _current(path, MANIFEST)
         if not file.is_file():
-            raise InputError(
-                path, f"not a model folder (no {MANIFEST})", "Name the folder that training wrote"
-            )
+            raise InputError(path, f"not a model folder (no {MANIFEST})", "Name the folder that training wrote")
         try:
             document = json.loads(read_text(file, 20_000_000))
             newer = document["format_version"] > FORMAT_VERSION

@@ -55,14 +55,10 @@ class Report:
         """Write the page, and return where."""
         import jinja2
 
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-        )
+        environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
         environment.filters["cell"] = cell_text
         plotly = _plotly_source() if any("script" in block for block in self.blocks) else ""
-        page = environment.get_template("report.html").render(
-            report=self, plotly=plotly, command=command_line.get()
-        )
+        page = environment.get_template("report.html").render(report=self, plotly=plotly, command=command_line.get())
         output_folder(path.parent)
         with replacing(path) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="replace")

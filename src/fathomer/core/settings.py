@@ -54,9 +54,7 @@ def picked(options: Mapping[str, Any], *groups: type) -> list[Any]:
     """Keyword arguments sorted into one dictionary for each TypedDict; one that none has is an error."""
     if unknown := set(options).difference(*(group.__annotations__ for group in groups)):
         raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-    return [
-        {name: value for name, value in options.items() if name in group.__annotations__} for group in groups
-    ]
+    return [{name: value for name, value in options.items() if name in group.__annotations__} for group in groups]
 
 
 def integers(value: str | Sequence[int], option: str, form: str) -> tuple[int, ...]:

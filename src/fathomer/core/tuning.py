@@ -85,17 +85,13 @@ def _open_study(out: Path, task: str, options: SearchOptions) -> "optuna.Study":
     from sqlalchemy.exc import SQLAlchemyError
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    samplers = {
+    samplers: dict[str, Callable[[], Any]] = {
         "random": optuna.samplers.RandomSampler,
         "population": lambda: optuna.samplers.NSGAIISampler(population_size=8),
     }
     if (sampler := options.get("sampler", "random")) not in samplers:
         raise InputError(f"--sampler {sampler}", "unknown", "Choose random or population")
-    pruner = (
-        optuna.pruners.MedianPruner(4, 2)
-        if options.get("early_stopping", True)
-        else optuna.pruners.NopPruner()
-    )
+    pruner = optuna.pruners.MedianPruner(4, 2) if options.get("early_stopping", True) else optuna.pruners.NopPruner()
     url = options.get("storage") or f"sqlite:///{(out / 'study.db').resolve()}"
     try:
         with FileLock(out / ".lock"):
@@ -109,9 +105,7 @@ def _open_study(out: Path, task: str, options: SearchOptions) -> "optuna.Study":
             )
     except (SQLAlchemyError, ImportError) as error:  # the URL may hold a password, so it is not repeated
         raise InputError(
-            "--storage",
-            f"the database cannot be opened ({type(error).__name__})",
-            "Check the URL and its driver",
+            "--storage", f"the database cannot be opened ({type(error).__name__})", "Check the URL and its driver"
         ) from None
 
 
@@ -151,15 +145,10 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
             stopped = validation < base.training.validations and trial.should_prune()
             return stopped
 
-        folder = out / "trials" / str(trial.number)
+        folder = out / f".fathomer-trial-{trial.number}"
         log.info("Trial %d: %s", trial.number, trial.params)
         try:
-            own: TrainOptions = {
-                "config": config,
-                "overwrite": True,
-                "stop_early": stop_early,
-                "started": time.time(),
-            }
+            own: TrainOptions = {"config": config, "overwrite": True, "stop_early": stop_early, "started": time.time()}
             model = space.train(folder, own)
             loss, latency_ms = model.manifest.training["validation"]["loss"], space.latency_ms(model)
         except TrainingError:
@@ -173,10 +162,7 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
 
     with warnings.catch_warnings(action="ignore"):
         study = _open_study(out, space.pipeline.task, options)
-        if (recorded := study.user_attrs.get("settings")) not in (
-            None,
-            settings | {"latency_weight": weight},
-        ):
+        if (recorded := study.user_attrs.get("settings")) not in (None, settings | {"latency_weight": weight}):
             raise InputError(
                 out,
                 f"its study was begun with other settings (preset {recorded['preset']})",
@@ -190,8 +176,7 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
 
 def _publish(out: Path, trials: list[Any], config: dict[str, Any]) -> Study:
     trials = sorted(
-        trials,
-        key=lambda trial: (trial.state.name != "COMPLETE", np.inf if trial.value is None else trial.value),
+        trials, key=lambda trial: (trial.state.name != "COMPLETE", np.inf if trial.value is None else trial.value)
     )
     if not trials or trials[0].state.name != "COMPLETE":
         raise FathomerError("No trial has finished. Run more of them, or lower training.learning_rate.")

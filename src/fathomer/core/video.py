@@ -31,19 +31,13 @@ class Video(Frames):
                 stream = container.streams.video[0]
                 check_size((stream.width, stream.height), path)
                 self.fps = float(stream.guessed_rate or 25)
-                packets = [
-                    (p.pts, p.is_keyframe) for p in container.demux(stream) if p.size and not p.is_discard
-                ]
+                packets = [(p.pts, p.is_keyframe) for p in container.demux(stream) if p.size and not p.is_discard]
                 if stream.frames > len(packets) + 2:
-                    log.warning(
-                        "%s holds %d of the %d frames that it lists.", path, len(packets), stream.frames
-                    )
+                    log.warning("%s holds %d of the %d frames that it lists.", path, len(packets), stream.frames)
             with self._open() as container:
                 self.interlaced = bool(next(self._decode(container)).interlaced_frame)
         except (av.FFmpegError, IndexError, StopIteration):
-            raise InputError(
-                path, "not a readable video or image", "Use an undamaged MP4, MKV, AVI or PNG"
-            ) from None
+            raise InputError(path, "not a readable video or image", "Use an undamaged MP4, MKV, AVI or PNG") from None
         self._count = len(packets)
         # AVI and raw streams store no presentation times: their frames are counted from the start.
         timed = all(pts is not None for pts, _ in packets) and path.suffix.lower() != ".avi"
@@ -127,9 +121,7 @@ def video_writer(path: Path, fps: float, quality: int = 20) -> Iterator[Callable
             if image.ndim == 2:
                 image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
             if image.shape[0] % 2 or image.shape[1] % 2:
-                image = cv2.copyMakeBorder(
-                    image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE
-                )
+                image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
             if not written:
                 stream.height, stream.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), format="yuv420p")

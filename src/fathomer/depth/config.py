@@ -18,17 +18,17 @@ class NetworkSettings(Settings):
     widths: tuple[PositiveInt, ...] = (32, 64, 128, 256, 512)
     kernels: tuple[PositiveInt, ...] = (7, 5, 3, 3, 3)
     wiring: WiringSettings = WiringSettings()
-    heads: int = Field(8, ge=0)  # of attention; 0 leaves it out
+    heads: int = Field(default=8, ge=0)  # of attention; 0 leaves it out
     attention_from: int = 0  # the first wired stage that has attention
     activation: Literal["elu", "relu"] = "elu"
-    stem_width: int = Field(0, ge=0)  # a first convolution of stride 4, ahead of the wired stages
+    stem_width: int = Field(default=0, ge=0)  # a first convolution of stride 4, ahead of the wired stages
     pretrained: str | None = None  # a DINOv2 folder or hub name, whose features join the encoder's
     decoder: Literal["shuffle", "wired", "interpolate"] = "shuffle"
     decoder_widths: tuple[PositiveInt, ...] = (256, 256, 128, 64, 32)  # coarsest first
     upsampled_widths: tuple[PositiveInt, ...] = (128, 64, 32, 16, 8)
     upsample_kernel: int = 3
     skip_widths: tuple[PositiveInt, ...] | None = (512, 256, 128, 64, 32)  # None for plain skips
-    scales: int = Field(4, ge=1)  # how many of the last stages predict
+    scales: int = Field(default=4, ge=1)  # how many of the last stages predict
     feed_disparity: bool = True  # each prediction is an input of the next stage
     output: Literal["both-eyes", "uncertainty"] = "both-eyes"
 
@@ -40,9 +40,7 @@ class NetworkSettings(Settings):
         if len(self.upsampled_widths) != stages or len(self.skip_widths or self.decoder_widths) != stages:
             raise ValueError("decoder_widths, upsampled_widths and skip_widths must be equally long")
         if not self.scales <= stages <= (5 if self.encoder == "resnet18" else len(self.widths)):
-            raise ValueError(
-                "the decoder needs at least as many stages as scales, and no more than the encoder"
-            )
+            raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
         if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
             raise ValueError("heads must divide every width")
         if self.output == "uncertainty" and (self.scales > 1 or self.feed_disparity):
@@ -53,15 +51,15 @@ class NetworkSettings(Settings):
 class LossSettings(Settings):
     """The weight of each term. The defaults are the paper's equation 1."""
 
-    reconstruction: float = Field(0.85, ge=0)
-    smoothness: float = Field(1.0, ge=0)
-    consistency: float = Field(1.0, ge=0)  # needs the both-eyes output, as the next three do
-    adversarial: float = Field(0.0, ge=0)
-    feature: float = Field(0.0, ge=0)
+    reconstruction: float = Field(default=0.85, ge=0)
+    smoothness: float = Field(default=1.0, ge=0)
+    consistency: float = Field(default=1.0, ge=0)  # needs the both-eyes output, as the next three do
+    adversarial: float = Field(default=0.0, ge=0)
+    feature: float = Field(default=0.0, ge=0)
     feature_from_epoch: float = 10
     feature_from_share: float = 0.05  # under a time budget: 10 of the paper's 200 epochs
-    discriminator_widths: tuple[PositiveInt, ...] = Field((32, 64, 128, 256, 256), min_length=5, max_length=5)
-    hints: float = Field(0.0, ge=0)  # needs the uncertainty output, as the next two do
+    discriminator_widths: tuple[PositiveInt, ...] = Field(default=(32, 64, 128, 256, 256), min_length=5, max_length=5)
+    hints: float = Field(default=0.0, ge=0)  # needs the uncertainty output, as the next two do
     masks: bool = False  # leave out borders, highlights and pixels that one eye sees
     ignore_brightness: bool = False  # compare local contrast instead of grey levels
 
@@ -69,16 +67,16 @@ class LossSettings(Settings):
 class AugmentationSettings(Settings):
     """Random changes to what the network sees. The defaults are the paper's."""
 
-    flip: float = Field(0.5, ge=0, le=1)  # probability of mirroring both eyes and exchanging them
-    colour: float = Field(0.5, ge=0, le=1)  # probability
-    gamma: float = Field(0.2, ge=0, lt=1)  # 1 plus or minus this, as is the next
-    channel_gain: float = Field(0.2, ge=0, lt=1)
+    flip: float = Field(default=0.5, ge=0, le=1)  # probability of mirroring both eyes and exchanging them
+    colour: float = Field(default=0.5, ge=0, le=1)  # probability
+    gamma: float = Field(default=0.2, ge=0, lt=1)  # 1 plus or minus this, as is the next
+    channel_gain: float = Field(default=0.2, ge=0, lt=1)
     brightness: tuple[float, float] = (0.5, 2.0)
-    warp: float = Field(0.0, ge=0, le=1)  # probability of the next three; needs the uncertainty output
-    shift: float = Field(0.1, ge=0)  # share of the image
-    turn_rad: float = Field(0.2, ge=0)
-    zoom: float = Field(0.2, ge=0)  # natural log of the largest factor; the target is as much nearer
-    full_variation: float = Field(0.0, ge=0)  # footage whose disparity varies less gets less of all this
+    warp: float = Field(default=0.0, ge=0, le=1)  # probability of the next three; needs the uncertainty output
+    shift: float = Field(default=0.1, ge=0)  # share of the image
+    turn_rad: float = Field(default=0.2, ge=0)
+    zoom: float = Field(default=0.2, ge=0)  # natural log of the largest factor; the target is as much nearer
+    full_variation: float = Field(default=0.0, ge=0)  # footage whose disparity varies less gets less of all this
 
     def for_variation(self, variation: float) -> "AugmentationSettings":
         """A still camera's footage is fitted best as it is; varied footage needs help to generalise."""
@@ -91,11 +89,11 @@ class DepthConfig(RunConfig):
     """Everything that defines a depth run."""
 
     size: Size | None = (512, 256)  # of the network's input; None follows the footage's shape
-    pixels: int = Field(256 * 512, ge=32 * 32, le=4096 * 4096)  # when `size` is None
+    pixels: int = Field(default=256 * 512, ge=32 * 32, le=4096 * 4096)  # when `size` is None
     network: NetworkSettings = NetworkSettings()
     loss: LossSettings = LossSettings()
     augmentation: AugmentationSettings = AugmentationSettings()
-    validation_share: float = Field(0.1, gt=0, lt=1)
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
     sources: tuple[dict[str, Any], ...] = ()  # footage from several rigs: `data`, and how to read it
 
     @model_validator(mode="after")
@@ -105,13 +103,7 @@ class DepthConfig(RunConfig):
         loss = self.loss
         if self.network.output == "both-eyes":
             augmentation = self.augmentation
-            if (
-                loss.hints
-                or loss.masks
-                or loss.ignore_brightness
-                or augmentation.warp
-                or augmentation.full_variation
-            ):
+            if loss.hints or loss.masks or loss.ignore_brightness or augmentation.warp or augmentation.full_variation:
                 raise ValueError(
                     "hints, masks, ignore_brightness, warp and full_variation need network.output: uncertainty"
                 )
@@ -182,6 +174,7 @@ _FAST: dict[str, Any] = {
         "learning_rate": 1.5e-3,
         "weight_decay": 0.05,
         "clip_norm": 1.0,
+        "freeze_statistics": 0.5,
     },
 }
 

@@ -86,26 +86,17 @@ class Evaluation:
 
 def _filled(disparity: Array, fallback: float) -> Array:
     """Holes take the last value to their left, since a view cannot be warped through a hole."""
-    columns = np.where(
-        np.isfinite(disparity), np.arange(disparity.shape[1]), np.isfinite(disparity).argmax(1)[:, None]
-    )
-    return np.nan_to_num(
-        np.take_along_axis(disparity, np.maximum.accumulate(columns, axis=1), 1), nan=fallback
-    )
+    columns = np.where(np.isfinite(disparity), np.arange(disparity.shape[1]), np.isfinite(disparity).argmax(1)[:, None])
+    return np.nan_to_num(np.take_along_axis(disparity, np.maximum.accumulate(columns, axis=1), 1), nan=fallback)
 
 
 def _view_figures(left: Array, right: Array, disparity: Array) -> dict[str, float]:
     similarity = ssim_map(left, sample_rows(right, disparity, cv2.BORDER_REPLICATE))
     valid = (is_dark(left) == 0) & (sample_rows(255 - is_dark(right), disparity) == 255)
-    return {
-        "ssim": float(similarity.mean()),
-        "ssim_valid": float(similarity[valid].mean()) if valid.any() else np.nan,
-    }
+    return {"ssim": float(similarity.mean()), "ssim_valid": float(similarity[valid].mean()) if valid.any() else np.nan}
 
 
-def _truth_figures(
-    truth: Truth, depth: Array | None, disparity: Array
-) -> Iterator[tuple[str, dict[str, float]]]:
+def _truth_figures(truth: Truth, depth: Array | None, disparity: Array) -> Iterator[tuple[str, dict[str, float]]]:
     """Each group's figures, over the true pixels that have a prediction."""
     for group, predicted, true, measure in (
         ("depth", depth, truth.depth_mm, depth_errors),
@@ -146,24 +137,16 @@ def _score(model: DepthModel, clip: Clip, check: Check, pair: Pair, truth: Truth
     }
     figures: Figures = {}
     for method, disparity in disparities.items():
-        groups = [
-            (
-                "view",
-                _view_figures(left, right, _filled(disparity, constant) if method == "sgbm" else disparity),
-            )
-        ]
+        groups = [("view", _view_figures(left, right, _filled(disparity, constant) if method == "sgbm" else disparity))]
         if truth is not None:
             given = unrectify(disparity, calibration, clip.size)
             # A mismatch near zero disparity is metres away, and would swamp SGBM's mean error in depth.
             plausible = np.where(given > low, given, np.nan) if method == "sgbm" else given
-            groups += _truth_figures(truth, calibration and unrectified_depth(plausible, calibration, clip.size), given)
-        figures |= {
-            (group, method, name): value for group, values in groups for name, value in values.items()
-        }
+            depth = unrectified_depth(plausible, calibration, clip.size) if calibration else None
+            groups += _truth_figures(truth, depth, given)
+        figures |= {(group, method, name): value for group, values in groups for name, value in values.items()}
     known = disparities["sgbm"] > 0
-    errors = {
-        method: np.abs(disparities[method][known] / disparities["sgbm"][known] - 1) for method in METHODS[:2]
-    }
+    errors = {method: np.abs(disparities[method][known] / disparities["sgbm"][known] - 1) for method in METHODS[:2]}
     return _Frame(figures, errors, left, disparities)
 
 
@@ -174,21 +157,17 @@ def _truth(clip: Clip, index: int) -> Truth | None:
     maps = {name: values for name, values in vars(truth).items() if values is not None}
     if any(values.shape != clip.capture.eye_size[::-1] for values in maps.values()):
         raise InputError(
-            clip.take.name,
-            "its ground truth is not the size of its frames",
-            "Use the data set as it was downloaded",
+            clip.take.name, "its ground truth is not the size of its frames", "Use the data set as it was downloaded"
         )
     maps = {name: clip.capture.cropped(values) for name, values in maps.items()}
     if "depth_mm" not in maps and clip.calibration is not None:
         maps["depth_mm"] = clip.calibration.rig.depth_mm(maps["disparity_px"])
-    too_sparse = (
-        clip.take.protocol == "scared" and np.isfinite(maps["depth_mm"]).mean() < _LEAST_SCARED_COVERAGE
-    )
+    too_sparse = clip.take.protocol == "scared" and np.isfinite(maps["depth_mm"]).mean() < _LEAST_SCARED_COVERAGE
     return None if too_sparse else Truth(**maps)
 
 
 def _means(rows: Iterable[Figures]) -> Figures:
-    values = defaultdict(list)
+    values: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     for row in rows:
         for key, value in row.items():
             values[key] += [value] * bool(np.isfinite(value))
@@ -208,9 +187,7 @@ def evaluate(
     for clip in clips:
         if known and clip.calibration is None:
             raise InputError(
-                data,
-                "it has no calibration, and is not from one rig that the model knows",
-                "Give its --calibration",
+                data, "it has no calibration, and is not from one rig that the model knows", "Give its --calibration"
             )
         check = require_usable(clip, data, timing=False)
         jobs = ((model, clip, check, pair, _truth(clip, pair[0])) for pair in clip.pairs(clip.indices))
@@ -225,14 +202,10 @@ def evaluate(
                 pictures += _pictures(frame, check)
             rows[clip.take.name].append(frame.figures)
     protocol, keyframes = clips[0].take.protocol, {name: _means(own) for name, own in rows.items()}
-    means = _means(
-        keyframes.values() if protocol == "scared" else (row for own in rows.values() for row in own)
-    )
+    means = _means(keyframes.values() if protocol == "scared" else (row for own in rows.values() for row in own))
     means |= {("view", method, "median_error"): median.value for method, median in medians.items()}
     metrics: dict[str, dict[str, dict[str, float]]] = {}
-    for (group, method, name), value in sorted(
-        means.items(), key=lambda item: list(_GROUPS).index(item[0][0])
-    ):
+    for (group, method, name), value in sorted(means.items(), key=lambda item: list(_GROUPS).index(item[0][0])):
         metrics.setdefault(group, {}).setdefault(method, {})[name] = value
     per_keyframe = {
         name: {method: own[key] for method in METHODS if (key := ("depth", method, "mae_mm")) in own}

@@ -42,7 +42,7 @@ class StandaloneDepth(nn.Module):
         self.graphs = nn.ModuleList(model.torch_module() for model in models)
         self.size = models[0].details.input_size
         self.scales = [Scale.of(calibration, model.details.reference_baseline_mm, 1) for model in models]
-        self.rig = calibration and calibration.resized((1, 1)).rig  # in widths, so that any resolution fits
+        self.rig = calibration.resized((1, 1)).rig if calibration else None  # in widths, to fit any resolution
         self.raw: tuple[Tensor, Tensor, Tensor] | None = None
         if calibration is not None and calibration.raw is not None:
             small = calibration.resized(self.size)
@@ -67,7 +67,7 @@ class StandaloneDepth(nn.Module):
             small = functional.grid_sample(small, self.raw[0].expand(count, -1, -1, -1), align_corners=False)
         members = [graph(small.round().permute(0, 2, 3, 1)) for graph in self.graphs]
         pairs = [
-            torch.stack([scale.disparity_px(own), own * relative * scale.gain_px], 1)
+            torch.stack([own * scale.gain_px - scale.offset_px, own * relative * scale.gain_px], 1)
             for (own, relative, _), scale in zip(members, self.scales, strict=True)
         ]
         disparities, deviations = torch.stack(
@@ -80,9 +80,7 @@ class StandaloneDepth(nn.Module):
                 maps, self.raw[1].expand(count, -1, -1, -1), padding_mode="border", align_corners=False
             )
             maps = torch.cat([maps, self.raw[2].expand(count, 1, -1, -1)], 1)
-        disparity, deviation, *ratio = functional.interpolate(maps, (height, width), mode="bilinear").unbind(
-            1
-        )
+        disparity, deviation, *ratio = functional.interpolate(maps, (height, width), mode="bilinear").unbind(1)
         if self.rig is None:
             return disparity * width, deviation * width
         parallax = disparity + self.rig.disparity_offset_px
@@ -91,9 +89,7 @@ class StandaloneDepth(nn.Module):
         return depth, depth * deviation / parallax, disparity * width
 
 
-def _samples(
-    model: DepthModel, calibration: Calibration | None, data: Path | None
-) -> tuple[list[Array], str]:
+def _samples(model: DepthModel, calibration: Calibration | None, data: Path | None) -> tuple[list[Array], str]:
     """Pictures as the rig's camera gives them, and where they are from."""
     size = model.details.rigs[0].capture.picture_size
     if data is not None:
@@ -103,9 +99,7 @@ def _samples(
     if (stored := model.folder.path / SAMPLES).exists():
         return [unrectify(image, calibration, size) for image in np.load(stored)], "held-out training frames"
     rays = ray_image(Pinhole(focal_px=280, focal_y_px=280, centre_x_px=160, centre_y_px=128), (320, 256))
-    return [
-        resize(left, size) for left, _, _ in simulate_pairs((Eye(rays), Eye(rays)), 2, 1, 0)
-    ], "simulated frames"
+    return [resize(left, size) for left, _, _ in simulate_pairs((Eye(rays), Eye(rays)), 2, 1, 0)], "simulated frames"
 
 
 def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
@@ -114,18 +108,14 @@ def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
     calibrations = {rig.calibration for model in models for rig in model.details.rigs}
     if len(calibrations) > 1 or len({model.details.input_size for model in models}) > 1:
         remedy = "Fine-tune on the one rig first: fathomer depth train DATA --from MODEL --steps 1"
-        raise InputError(
-            folders[0].path, "one file serves one rig and one input size, and there are several", remedy
-        )
+        raise InputError(folders[0].path, "one file serves one rig and one input size, and there are several", remedy)
     calibration = calibrations.pop()
     pictures, origin = _samples(models[0], calibration, data)
 
     def difference(inputs: Sequence[Array], outputs: Sequence[Array]) -> float:
         size = inputs[0].shape[2], inputs[0].shape[1]
         view = View(Capture(eye_size=size), calibration and calibration.resized(size))
-        expected = np.mean(
-            [model.run([model.prepare(inputs[0][0], view)])[0].disparity for model in models], axis=0
-        )
+        expected = np.mean([model.run([model.prepare(inputs[0][0], view)])[0].disparity for model in models], axis=0)
         actual = outputs[0 if calibration is None else 2][0]
         return float(np.median(cv2.absdiff(actual, expected)) / np.median(np.abs(expected)))
 
@@ -138,10 +128,5 @@ def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
         "unit": "px" if calibration is None else "mm",
     }
     return Exportable(
-        spec,
-        metadata,
-        [(picture[None],) for picture in pictures],
-        origin,
-        difference,
-        "median relative difference",
+        spec, metadata, [(picture[None],) for picture in pictures], origin, difference, "median relative difference"
     )

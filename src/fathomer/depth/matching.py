@@ -40,9 +40,7 @@ def match_features(a: Features, b: Features) -> Array:
     if min(len(a[0]), len(b[0])) < 2:
         return np.zeros((0, 4))
     nearest = cv2.BFMatcher().knnMatch(a[1], b[1], k=2)
-    kept = [
-        (best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < 0.7 * second.distance
-    ]
+    kept = [(best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < 0.7 * second.distance]
     first, second = np.reshape(kept, (-1, 2)).astype(int).T
     return np.hstack([a[0][first], a[0][first] - b[0][second]])
 
@@ -55,9 +53,9 @@ def refine_matches(a: Array, b: Array, matches: Array) -> Array:
     grey = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (a, b))
     details = [cv2.addWeighted(image, 3, cv2.blur(image, (15, 15)), -3, 128) for image in grey]
     flags = cv2.OPTFLOW_USE_INITIAL_FLOW
-    found = cv2.calcOpticalFlowPyrLK(
-        *details, starts, ends.copy(), winSize=(15, 15), maxLevel=0, flags=flags
-    )[0].reshape(-1, 2)
+    found = cv2.calcOpticalFlowPyrLK(*details, starts, ends.copy(), winSize=(15, 15), maxLevel=0, flags=flags)[
+        0
+    ].reshape(-1, 2)
     return np.hstack([starts, starts - np.where(np.abs(found - ends).max(1, keepdims=True) < 3, found, ends)])
 
 
@@ -67,21 +65,17 @@ def sgbm(left: Array, right: Array, low_px: float = 0, high_px: float = 128) -> 
     count = max(16, -(-(int(np.ceil(high_px)) - low) // 16) * 16)
     before, after = max(low + count, 0), max(-low, 0)  # OpenCV leaves this many columns unmatched
     padded = [cv2.copyMakeBorder(eye, 0, 0, before, after, cv2.BORDER_CONSTANT) for eye in (left, right)]
-    matcher = cv2.StereoSGBM_create(
-        low, count, 5, 600, 2400, 1, 0, 10, 100, 2, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY
-    )
+    matcher = cv2.StereoSGBM_create(low, count, 5, 600, 2400, 1, 0, 10, 100, 2, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY)
     disparity = matcher.compute(*padded)[:, before : before + left.shape[1]].astype(np.float32) / 16
     disparity[(disparity <= low) | (is_dark(left) > 0)] = np.nan
     return disparity
 
 
-def sample_rows(
-    image: Array, disparity_px: Array, border: int = cv2.BORDER_CONSTANT, fill: float = 0
-) -> Array:
+def sample_rows(image: Array, disparity_px: Array, border: int = cv2.BORDER_CONSTANT, fill: float = 0) -> Array:
     """The right eye's `image` as the left eye sees it."""
     y, x = np.indices(disparity_px.shape, np.float32)
-    x = x - np.nan_to_num(disparity_px, nan=1e4).astype(np.float32)
-    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=fill)
+    seen_x = x - np.nan_to_num(disparity_px, nan=1e4).astype(np.float32)
+    return cv2.remap(image, seen_x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=fill)
 
 
 def checked_sgbm(left: Array, right: Array, low_px: float, high_px: float) -> tuple[Array, Array]:

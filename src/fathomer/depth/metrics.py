@@ -11,9 +11,7 @@ BAD_THRESHOLDS_PX = (0.5, 1, 2, 3, 4, 5)
 def ssim_map(a: Array, b: Array) -> Array:
     """Structural similarity of two RGB images at each pixel, over an 11-pixel Gaussian window."""
     x, y = a.astype(np.float32), b.astype(np.float32)
-    mean_x, mean_y, squares, cross = (
-        cv2.GaussianBlur(v, (11, 11), 1.5) for v in (x, y, x * x + y * y, x * y)
-    )
+    mean_x, mean_y, squares, cross = (cv2.GaussianBlur(v, (11, 11), 1.5) for v in (x, y, x * x + y * y, x * y))
     product, powers = mean_x * mean_y, mean_x * mean_x + mean_y * mean_y
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     channels = (2 * product + c1) * (2 * (cross - product) + c2) / ((powers + c1) * (squares - powers + c2))
@@ -23,11 +21,7 @@ def ssim_map(a: Array, b: Array) -> Array:
 def depth_errors(predicted: Array, true: Array) -> dict[str, float]:
     """The usual figures, over equally long vectors of millimetres."""
     error, ratio = np.abs(predicted - true), np.maximum(predicted / true, true / predicted)
-    figures = {
-        "mae_mm": error.mean(),
-        "rmse_mm": np.sqrt((error**2).mean()),
-        "abs_rel": (error / true).mean(),
-    }
+    figures = {"mae_mm": error.mean(), "rmse_mm": np.sqrt((error**2).mean()), "abs_rel": (error / true).mean()}
     return {
         name: float(value)
         for name, value in (figures | {f"delta_{n}": (ratio < 1.25**n).mean() for n in (1, 2, 3)}).items()
@@ -67,7 +61,6 @@ def ause(errors: Array, uncertainty: Array, steps: int = 50) -> float:
     """Area under the sparsification error: how much worse than the true errors the uncertainty ranks the pixels."""
     kept = np.maximum((len(errors) * (1 - np.arange(steps) / steps)).astype(int), 1)
     curves = [
-        np.cumsum(errors[np.argsort(key, kind="stable")], dtype=float)[kept - 1] / kept
-        for key in (uncertainty, errors)
+        np.cumsum(errors[np.argsort(key, kind="stable")], dtype=float)[kept - 1] / kept for key in (uncertainty, errors)
     ]
     return float((curves[0] - curves[1]).mean())

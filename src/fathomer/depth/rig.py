@@ -32,9 +32,7 @@ class Pinhole(Settings):
     @property
     def matrix(self) -> Array:
         """The 3 x 3 camera matrix."""
-        return np.array(
-            [[self.focal_px, 0, self.centre_x_px], [0, self.focal_y_px, self.centre_y_px], [0, 0, 1]]
-        )
+        return np.array([[self.focal_px, 0, self.centre_x_px], [0, self.focal_y_px, self.centre_y_px], [0, 0, 1]])
 
     @staticmethod
     def fields_of(matrix: Array) -> dict[str, Any]:

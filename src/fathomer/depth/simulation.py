@@ -15,9 +15,7 @@ from fathomer.depth.calibration.formats import camera_matrix, rectified_parts
 from fathomer.depth.rig import Pinhole, ray_image
 
 _TEXELS, _MM_PER_TEXEL = 640, 0.3
-_TISSUES = np.array(
-    [(0.80, 0.30, 0.26), (0.62, 0.17, 0.15), (0.88, 0.48, 0.42), (0.78, 0.38, 0.24)], np.float32
-)
+_TISSUES = np.array([(0.80, 0.30, 0.26), (0.62, 0.17, 0.15), (0.88, 0.48, 0.42), (0.78, 0.38, 0.24)], np.float32)
 _FAT = np.array((0.92, 0.70, 0.30), np.float32)
 
 
@@ -61,31 +59,23 @@ class Scene:
         y, x = (np.indices((_TEXELS, _TEXELS), np.float32) - _TEXELS / 2) * _MM_PER_TEXEL
         folds = np.sqrt(_noise(rng, 38) ** 2 + 0.03) * rng.uniform(-4, 0)
         slope_x, slope_y = rng.uniform(-0.3, 0.3, 2).tolist()
-        self.height = (
-            _noise(rng, 55) * rng.uniform(2, 5) + _noise(rng, 14) * 0.5 + folds + slope_x * x + slope_y * y
-        )
+        self.height = _noise(rng, 55) * rng.uniform(2, 5) + _noise(rng, 14) * 0.5 + folds + slope_x * x + slope_y * y
         wet = self.height + 0.035 * _noise(rng, 2)
         self.slopes = np.dstack(np.gradient(wet, _MM_PER_TEXEL)[::-1])
         fat = np.clip(3 * (_noise(rng, 30) + 0.2 * _noise(rng, 3) - rng.uniform(0.6, 2)), 0, 1)[..., None]
         albedo = _TISSUES[rng.integers(len(_TISSUES))] * rng.uniform(0.88, 1.12, 3).astype(np.float32)
         albedo = albedo + fat * (_FAT - albedo)
         for feature_mm, width in ((24, 0.045), (9, 0.06)):
-            vessel = np.exp(
-                -(((_noise(rng, feature_mm) + 0.25 * _noise(rng, feature_mm / 4)) / width / 1.5) ** 2)
-            )
+            vessel = np.exp(-(((_noise(rng, feature_mm) + 0.25 * _noise(rng, feature_mm / 4)) / width / 1.5) ** 2))
             vessel *= np.clip(_noise(rng, 20) + 0.7, 0, 1)
             albedo = albedo * (1 - vessel[..., None] * np.array((0.35, 0.7, 0.6), np.float32))
-        self.albedo = (
-            albedo * (1 + 0.06 * _noise(rng, 1.1) + 0.05 * _noise(rng, 3) + 0.05 * _noise(rng, 12))[..., None]
-        )
+        self.albedo = albedo * (1 + 0.06 * _noise(rng, 1.1) + 0.05 * _noise(rng, 3) + 0.05 * _noise(rng, 12))[..., None]
         self.organs = [
             (np.array([*rng.uniform(-25, 25, 2), rng.uniform(0, 6)]), rng.uniform((10, 10, 8), (24, 24, 14)))
             for _ in range(rng.integers(3))
         ]
         angle = rng.uniform(0, 2 * np.pi)
-        self.tool_tip = (
-            np.array([*rng.uniform(-12, 12, 2), -rng.uniform(12, 18)]) if rng.random() < 0.7 else None
-        )
+        self.tool_tip = np.array([*rng.uniform(-12, 12, 2), -rng.uniform(12, 18)]) if rng.random() < 0.7 else None
         self.tool_axis = _unit(np.array([np.cos(angle), np.sin(angle), -rng.uniform(0.1, 0.4)], np.float32))
         self.phases = rng.uniform(0, 2 * np.pi, 3)
 
@@ -124,15 +114,11 @@ class Scene:
             normals[nearer] = local - along[:, None] * axis
             grain = self._lookup(self.albedo, (3 * local)[None])[0, :, :1] if len(local) else 0
             albedo[nearer] = (
-                np.where(along < 9, 0.5, 0.16)[:, None]
-                * (0.5 + grain)
-                * (1 + 0.25 * np.sin(2.5 * along))[:, None]
+                np.where(along < 9, 0.5, 0.16)[:, None] * (0.5 + grain) * (1 + 0.25 * np.sin(2.5 * along))[:, None]
             )
         return reach, _unit(normals), albedo
 
-    def render(
-        self, eyes: tuple[Eye, Eye], time: float, rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
+    def render(self, eyes: tuple[Eye, Eye], time: float, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """The left and right RGB images, and the left depth in mm."""
         position = self._position(time)
         light = position + np.array(eyes[1].origin_mm, np.float32) / 2
@@ -145,15 +131,13 @@ class Scene:
             to_light = _unit(to_light)
             diffuse = 0.12 + 0.88 * np.maximum(_dot(normals, to_light), 0)
             highlight = 1.6 * np.maximum(_dot(normals, _unit(to_light - _unit(eye.rays))), 0) ** 500
-            radiance = (albedo * diffuse[..., None] + highlight[..., None]) * (
-                falloff * to_light[..., 2] ** 2
-            )[..., None]
+            radiance = (albedo * diffuse[..., None] + highlight[..., None]) * (falloff * to_light[..., 2] ** 2)[
+                ..., None
+            ]
             # Automatic exposure takes out most of the brightness that would give the distance away.
             gain = gain or (0.26 / float(radiance.mean())) ** 0.7 * rng.uniform(0.9, 1.1)
             image = 255 * cv2.pow(np.maximum(radiance * (gain * rng.uniform(0.93, 1.07)), 0), 0.65)
-            images.append(
-                np.clip(image + 1.5 * rng.standard_normal(image.shape, np.float32), 0, 255).astype(np.uint8)
-            )
+            images.append(np.clip(image + 1.5 * rng.standard_normal(image.shape, np.float32), 0, 255).astype(np.uint8))
             depths.append(reach)
         return images[0], images[1], depths[0]
 

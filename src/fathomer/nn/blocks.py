@@ -50,10 +50,7 @@ class WiredBlock(nn.Module):
         super().__init__()
         self.connect(wiring)
         self.nodes = nn.ModuleList(
-            Node(
-                len(feed),
-                conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation),
-            )
+            Node(len(feed), conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation))
             for feed in self.feeds
         )
 
@@ -75,9 +72,7 @@ class WiredBlock(nn.Module):
             (start, end): weight
             for end, feed in enumerate(self.feeds)
             if feed
-            for start, weight in zip(
-                feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True
-            )
+            for start, weight in zip(feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True)
         }
 
 

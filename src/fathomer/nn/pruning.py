@@ -28,9 +28,7 @@ def prune_block(block: WiredBlock, keep: float) -> None:
         if sum(end == edge[1] for _, end in edges) > 1:
             del edges[edge]
     nodes = _needed(block, edges, block.sinks)
-    edges = {
-        edge: weights[edge] for edge in weights if edge[0] in nodes and edge[1] in nodes
-    }  # these cost nothing
+    edges = {edge: weights[edge] for edge in weights if edge[0] in nodes and edge[1] in nodes}  # these cost nothing
     for node in nodes:
         if feed := block.feeds[node]:
             gates = block.get_parameter(f"nodes.{node}.gates")
@@ -38,9 +36,7 @@ def prune_block(block: WiredBlock, keep: float) -> None:
                 gates.detach()[[i for i, start in enumerate(feed) if start in nodes]]
             )
     block.nodes = nn.ModuleList(block.nodes[node] for node in nodes)
-    block.connect(
-        Wiring(nodes=len(nodes), edges=tuple(sorted((nodes.index(a), nodes.index(b)) for a, b in edges)))
-    )
+    block.connect(Wiring(nodes=len(nodes), edges=tuple(sorted((nodes.index(a), nodes.index(b)) for a, b in edges))))
 
 
 def prune_network(network: nn.Module, keep: float) -> None:

@@ -15,10 +15,10 @@ _SEED_FOR_ZERO = 1_000_003  # multiplying 0 by the block number would give every
 class WiringSettings(Settings):
     """The family that each block's graph is drawn from. The defaults are the depth paper's."""
 
-    nodes: int = Field(5, ge=1, le=64)
-    neighbours: int = Field(4, ge=2)
-    rewiring: float = Field(0.75, ge=0, le=1)
-    seed: int = Field(2, ge=0)
+    nodes: int = Field(default=5, ge=1, le=64)
+    neighbours: int = Field(default=4, ge=2)
+    rewiring: float = Field(default=0.75, ge=0, le=1)
+    seed: int = Field(default=2, ge=0)
 
     @model_validator(mode="after")
     def _even_neighbours(self) -> Self:
@@ -35,9 +35,7 @@ class WiringSettings(Settings):
         import networkx
 
         neighbours = min(self.neighbours, self.nodes)
-        graph = networkx.watts_strogatz_graph(
-            self.nodes, neighbours, self.rewiring, seed=self.block_seed(block)
-        )
+        graph = networkx.watts_strogatz_graph(self.nodes, neighbours, self.rewiring, seed=self.block_seed(block))
         return Wiring(nodes=self.nodes, edges=tuple(sorted((min(edge), max(edge)) for edge in graph.edges)))
 
     def wirings(self, stored: Sequence[Wiring] = ()) -> Iterator[Wiring]:

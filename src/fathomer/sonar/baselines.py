@@ -29,9 +29,7 @@ def _difference_of_gaussians(patch: Array) -> Array:
 def _keypoints(create: Callable[[], Any], norm: int, patches: Array, pairs: Array) -> Array:
     """The share of keypoints whose best match passes the ratio test."""
     used = np.unique(pairs)
-    found = dict(
-        zip(used, threaded_map(lambda n: create().detectAndCompute(patches[n], None)[1], used), strict=True)
-    )
+    found = dict(zip(used, threaded_map(lambda n: create().detectAndCompute(patches[n], None)[1], used), strict=True))
 
     def share(a: Array | None, b: Array | None) -> float:
         if a is None or b is None or len(b) < 2:
@@ -39,9 +37,7 @@ def _keypoints(create: Callable[[], Any], norm: int, patches: Array, pairs: Arra
         nearest = cv2.BFMatcher(norm).knnMatch(a, b, k=2)
         return sum(best.distance < 0.8 * second.distance for best, second in nearest) / len(a)
 
-    return np.array(
-        [(share(found[a], found[b]) + share(found[b], found[a])) / 2 for a, b in pairs], np.float32
-    )
+    return np.array([(share(found[a], found[b]) + share(found[b], found[a])) / 2 for a, b in pairs], np.float32)
 
 
 BASELINES: dict[str, Callable[[Array, Array], Array]] = {

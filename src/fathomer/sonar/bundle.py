@@ -9,4 +9,4 @@ BUNDLED = Path(__file__).parent / "bundled"
 
 def model_path(model: PathLike) -> PathLike:
     """A model's folder; "bundled" names the matcher that ships with Fathomer."""
-    return BUNDLED / "fast" if model == "bundled" else model
+    return BUNDLED / "fast" if str(model) == "bundled" else model

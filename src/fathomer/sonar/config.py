@@ -15,18 +15,18 @@ class NetworkSettings(Settings):
 
     comparison: Literal["two-channel", "siamese", "contrastive", "descriptors"] = "two-channel"
     trunk: Literal["densenet", "vgg", "cnn", "wired"] = "densenet"
-    filters: int = Field(32, gt=0, le=512)  # of the first layer
+    filters: int = Field(default=32, gt=0, le=512)  # of the first layer
     blocks: tuple[PositiveInt, ...] = Field(
-        (2, 2, 2), min_length=1, max_length=4
+        default=(2, 2, 2), min_length=1, max_length=4
     )  # DenseNet's layers in each block
     growth: PositiveInt = 18
-    compression: float = Field(0.5, gt=0, le=1)  # the share of channels that a transition keeps
-    trunk_dropout: float = Field(0.0, ge=0, lt=1)  # inside DenseNet
+    compression: float = Field(default=0.5, gt=0, le=1)  # the share of channels that a transition keeps
+    trunk_dropout: float = Field(default=0.0, ge=0, lt=1)  # inside DenseNet
     wiring: WiringSettings = WiringSettings(nodes=4, neighbours=2)
     pooling: Literal["average", "flatten"] = "average"
-    dense: int = Field(0, ge=0)  # width of the hidden layer or the embedding; 0 for none
-    dropout: float = Field(0.0, ge=0, lt=1)  # in the head
-    margin: float = Field(1.0, gt=0)  # of the contrastive loss
+    dense: int = Field(default=0, ge=0)  # width of the hidden layer or the embedding; 0 for none
+    dropout: float = Field(default=0.0, ge=0, lt=1)  # in the head
+    margin: float = Field(default=1.0, gt=0)  # of the contrastive loss
 
     @model_validator(mode="after")
     def _has_embedding(self) -> Self:
@@ -39,23 +39,23 @@ class AugmentationSettings(Settings):
     """How two views of one thing may differ. The paper's networks use `flip` and `gain` only."""
 
     flip: bool = True
-    shift: float = Field(0.025, ge=0)  # share of the patch
-    turn_rad: float = Field(0.3, ge=0)
-    zoom: float = Field(0.1, ge=0)  # natural log of the largest factor, as are the next two
-    gain: float = Field(0.25, ge=0)
-    gamma: float = Field(0.25, ge=0)
-    speckle: float = Field(0.12, ge=0)
-    clutter: float = Field(1.0, ge=0)  # strength of another patch's texture, added
+    shift: float = Field(default=0.025, ge=0)  # share of the patch
+    turn_rad: float = Field(default=0.3, ge=0)
+    zoom: float = Field(default=0.1, ge=0)  # natural log of the largest factor, as are the next two
+    gain: float = Field(default=0.25, ge=0)
+    gamma: float = Field(default=0.25, ge=0)
+    speckle: float = Field(default=0.12, ge=0)
+    clutter: float = Field(default=1.0, ge=0)  # strength of another patch's texture, added
 
 
 class GroupSettings(Settings):
     """What a batch of "descriptors" is made of: groups of views that all match each other."""
 
-    views: int = Field(4, ge=2)
-    synthetic_share: float = Field(0.55, ge=0, le=1)  # of made-up objects on real seabed
-    place_share: float = Field(0.125, gt=0, le=1)  # of one piece of seabed under known warps
-    rescale: float = Field(0.45, ge=0)  # a real class at another size counts as a new class
-    temperature: float = Field(0.15, gt=0)
+    views: int = Field(default=4, ge=2)
+    synthetic_share: float = Field(default=0.55, ge=0, le=1)  # of made-up objects on real seabed
+    place_share: float = Field(default=0.125, gt=0, le=1)  # of one piece of seabed under known warps
+    rescale: float = Field(default=0.45, ge=0)  # a real class at another size counts as a new class
+    temperature: float = Field(default=0.15, gt=0)
 
 
 class SonarConfig(RunConfig):
@@ -72,9 +72,7 @@ class SonarConfig(RunConfig):
         return self
 
 
-_PAPER: dict[str, Any] = {
-    "training": {"epochs": 8, "schedule": "constant", "average": 0.99},
-}
+_PAPER: dict[str, Any] = {"training": {"epochs": 8, "schedule": "constant", "average": 0.99}}
 _CNN = merged(
     _PAPER,
     {
@@ -86,13 +84,7 @@ _CNN = merged(
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "network": {"comparison": "descriptors", "filters": 16},
-        "training": {
-            "minutes": 10,
-            "batch_size": 32,
-            "learning_rate": 4e-3,
-            "weight_decay": 0.05,
-            "average": 0.99,
-        },
+        "training": {"minutes": 10, "batch_size": 32, "learning_rate": 4e-3, "weight_decay": 0.05, "average": 0.99},
     },
     "densenet-two-channel": merged(
         _PAPER,

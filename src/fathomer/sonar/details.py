@@ -51,7 +51,7 @@ class DropoutLayer(Settings):
 
 
 def dropout_masks(layers: tuple[DropoutLayer, ...], passes: int, seed: int) -> list[Array]:
-    """For each layer, 1 + `passes` masks. The first drops nothing. All pairs share them, so batching changes no score."""
+    """For each layer, 1 + `passes` masks. The first drops nothing. All pairs share them, whatever the batch."""
     rng = np.random.default_rng(seed)
     masks = [
         (rng.random((1 + passes, *layer.shape), np.float32) >= layer.rate) / np.float32(1 - layer.rate)

@@ -102,15 +102,11 @@ def evaluate(
     each = matcher.score_members(data.patches, data.pairs, passes, seed)
     whole = combined(each)
     members = {
-        f"{n}. {m.name}": one
-        for n, (m, one) in enumerate(zip(matcher.members, each, strict=True), 1)
-        if len(each) > 1
+        f"{n}. {m.name}": one for n, (m, one) in enumerate(zip(matcher.members, each, strict=True), 1) if len(each) > 1
     }
     others = members | {_BASELINE: load_matcher(_BASELINE).score_members(data.patches, data.pairs)[0]}
     result = Evaluation(
-        len(data.pairs),
-        Metrics.of(data, whole),
-        {name: Metrics.of(data, one) for name, one in others.items()},
+        len(data.pairs), Metrics.of(data, whole), {name: Metrics.of(data, one) for name, one in others.items()}
     )
     if out is not None:
         _write_report(

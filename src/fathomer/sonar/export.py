@@ -43,14 +43,9 @@ class _Member(nn.Module):
     def forward(self, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
         details = self.details
         if details.part_widths:
-            parts = [
-                part.sum(1)
-                for part in (self.graph(a)[0] * self.graph(b)[0]).split(list(details.part_widths), 1)
-            ]
+            parts = [part.sum(1) for part in (self.graph(a)[0] * self.graph(b)[0]).split(list(details.part_widths), 1)]
             opinions = [_probability(*pair) for pair in zip(parts, details.part_calibrations, strict=True)]
-            return _probability(torch.stack(parts, 1).mean(1), details.calibration), _variance(
-                torch.stack(opinions, 1)
-            )
+            return _probability(torch.stack(parts, 1).mean(1), details.calibration), _variance(torch.stack(opinions, 1))
         samples = _probability(self.graph(a, b, *self.masks)[0], details.calibration)
         return samples[:, 0], _variance(samples[:, bool(self.masks) :])
 
@@ -74,9 +69,7 @@ def _simulated_pairs() -> Array:
     seabed, rng = Seabed(0), np.random.default_rng(0)
     views = [seabed.fan(SonarPose(0, 0, 0), rng).image for _ in range(2)]
     places = rng.integers((200, 40), (380, 200), (_PAIRS, 2))
-    return np.array(
-        [(cut(views[0], *place), cut(views[1], *places[n - n % 2])) for n, place in enumerate(places)]
-    )
+    return np.array([(cut(views[0], *place), cut(views[1], *places[n - n % 2])) for n, place in enumerate(places)])
 
 
 def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:

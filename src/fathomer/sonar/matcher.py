@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike
+from fathomer.core.arrays import Array, PathLike, as_paths
 from fathomer.core.engine import EngineName
 from fathomer.core.errors import InputError
 from fathomer.sonar.members import Member, Scores, load_member
@@ -38,15 +38,11 @@ class Matcher:
         pairs = np.arange(2 * len(first)).reshape(2, -1).T
         return combined(self.score_members(np.concatenate([first, second]), pairs, passes, seed))
 
-    def score_members(
-        self, patches: Array, pairs: Array, passes: int = PASSES, seed: int = 0
-    ) -> list[Scores]:
+    def score_members(self, patches: Array, pairs: Array, passes: int = PASSES, seed: int = 0) -> list[Scores]:
         """Each member's scores for M x 2 indices into N x 96 x 96 patches."""
         if not 0 <= passes <= 1000 or seed < 0:
             raise InputError(
-                "--passes and --seed",
-                "passes must be from 0 to 1000, and the seed at least 0",
-                "Correct them",
+                "--passes and --seed", "passes must be from 0 to 1000, and the seed at least 0", "Correct them"
             )
         if not len(pairs):
             return [Scores(*np.zeros((3, 0), np.float32))]
@@ -69,5 +65,5 @@ class Matcher:
 
 def load_matcher(*models: PathLike | Sequence[PathLike], engine: EngineName = "auto") -> Matcher:
     """The bundled matcher, or the ensemble of these model folders and baselines."""
-    named = [one for model in models for one in (model if isinstance(model, list | tuple) else [model])]
-    return Matcher([load_member(model, engine) for model in named or ["bundled"]])  # type: ignore[arg-type]
+    named = [one for model in models for one in as_paths(model)]
+    return Matcher([load_member(model, engine) for model in named or as_paths("bundled")])

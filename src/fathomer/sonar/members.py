@@ -35,8 +35,8 @@ class Scores:
 class Member(ABC):
     """One model."""
 
-    def __init__(self, name: str, details: SonarDetails, graph: Callable[[str], Graph]) -> None:
-        self.name, self.details, self.graph = name, details, cache(graph)
+    def __init__(self, name: str, details: SonarDetails) -> None:
+        self.name, self.details = name, details
 
     @abstractmethod
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
@@ -57,32 +57,35 @@ class BaselineMember(Member):
         return Scores(self.details.calibration(raw), np.zeros_like(raw), raw)
 
 
-class PairMember(Member):
+class NetworkMember(Member):
+    """A learned model, whose graphs are opened when they are first used."""
+
+    def __init__(self, name: str, details: SonarDetails, graph: Callable[[str], Graph]) -> None:
+        super().__init__(name, details)
+        self.graph = cache(graph)
+
+
+class PairMember(NetworkMember):
     """One of the paper's networks. The probability has dropout off, and the spread is Monte Carlo dropout's."""
 
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
         masks, graph = dropout_masks(self.details.dropout, passes, seed), self.graph(PAIR_GRAPH)
         step = max(1, 2 * _PATCHES_AT_ONCE // (1 + passes))
-        raw = np.concatenate(
-            [graph(*patches[pairs[n : n + step].T], *masks)[0] for n in range(0, len(pairs), step)]
-        )
+        raw = np.concatenate([graph(*patches[pairs[n : n + step].T], *masks)[0] for n in range(0, len(pairs), step)])
         samples = self.details.calibration(raw)
         return Scores(samples[:, 0], samples[:, min(1, raw.shape[1] - 1) :].std(axis=1), raw[:, 0])
 
 
-def part_products(a: Array, b: Array, widths: Sequence[int]) -> Array:
+def part_products(descriptors: Array, pairs: Array, widths: Sequence[int]) -> Array:
     """M x parts: the dot product of each part of M pairs of descriptors."""
-    ends = np.cumsum(widths)
+    (a, b), ends = descriptors[pairs.T], np.cumsum(widths)
     return np.stack(
-        [
-            np.vecdot(a[:, end - width : end], b[:, end - width : end])
-            for width, end in zip(widths, ends, strict=True)
-        ],
+        [np.vecdot(a[:, end - width : end], b[:, end - width : end]) for width, end in zip(widths, ends, strict=True)],
         1,
     )
 
 
-class DescriptorMember(Member):
+class DescriptorMember(NetworkMember):
     """Our matcher. Its spread is the disagreement among the parts of its descriptor."""
 
     def describe(self, patches: Array) -> Array:
@@ -94,16 +97,12 @@ class DescriptorMember(Member):
 
     def _scores(self, parts: Sequence[Array] | Array) -> Scores:
         raw = np.mean(parts, axis=0)
-        opinions = [
-            calibration(part) for calibration, part in zip(self.details.part_calibrations, parts, strict=True)
-        ]
+        opinions = [calibration(part) for calibration, part in zip(self.details.part_calibrations, parts, strict=True)]
         return Scores(self.details.calibration(raw), np.std(opinions, axis=0), raw)
 
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
         descriptors, widths = self.describe(patches), self.details.part_widths
-        products = [
-            part_products(*descriptors[pairs[n : n + 256].T], widths) for n in range(0, len(pairs), 256)
-        ]
+        products = [part_products(descriptors, pairs[n : n + 256], widths) for n in range(0, len(pairs), 256)]
         return self._scores(np.concatenate(products).T)
 
     def score_all(self, a: Array, b: Array, passes: int, seed: int) -> Scores:
@@ -120,9 +119,7 @@ def torch_module(folder: ModelFolder, graph: str) -> "nn.Module":
     from fathomer.sonar.networks.pair import PairGraph, PairNetwork
 
     network = load_network(folder)
-    return (
-        PairGraph(network) if isinstance(network, PairNetwork) else ImageGraph(network, Path(graph).stem)
-    ).eval()
+    return (PairGraph(network) if isinstance(network, PairNetwork) else ImageGraph(network, Path(graph).stem)).eval()
 
 
 def load_member(model: PathLike, engine: EngineName = "auto") -> Member:
@@ -130,12 +127,10 @@ def load_member(model: PathLike, engine: EngineName = "auto") -> Member:
     if str(model).lower() in BASELINES and not Path(model).exists():
         name = str(model).lower()
         calibration = Logistic(**json.loads((BUNDLED / "baselines.json").read_text(encoding="utf-8"))[name])
-        return BaselineMember(name, SonarDetails(calibration=calibration), {}.__getitem__)
+        return BaselineMember(name, SonarDetails(calibration=calibration))
     folder = ModelFolder.open(model_path(model), "sonar")
     details = SonarDetails.parse(folder.manifest.details, folder.path)
     member_type = DescriptorMember if details.part_widths else PairMember
     return member_type(
-        str(model),
-        details,
-        lambda graph: open_graph(folder, graph, engine, lambda: torch_module(folder, graph)),
+        str(model), details, lambda graph: open_graph(folder, graph, engine, lambda: torch_module(folder, graph))
     )

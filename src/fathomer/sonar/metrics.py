@@ -13,9 +13,7 @@ class Ranking:
 
     def rates(self, weights: Array | float = 1.0) -> tuple[Array, Array]:
         """The ROC curve: false and true positive rates, from the highest score down."""
-        counts = (
-            np.bincount(self.levels, weights * chosen, 1)[::-1] for chosen in (~self.labels, self.labels)
-        )
+        counts = (np.bincount(self.levels, weights * chosen, 1)[::-1] for chosen in (~self.labels, self.labels))
         false, true = (np.r_[0, np.cumsum(count)] / (count.sum() or np.nan) for count in counts)
         return false, true
 

@@ -17,9 +17,7 @@ def resize_fan(image: Array, size: Size) -> Array:
     """Resize without blending the outside into the rim."""
     if size_of(image) == size or cv2.countNonZero(image) == image.size:
         return resize(image, size)
-    return np.where(
-        resize(cv2.compare(image, 0, cv2.CMP_GT), size) > 250, np.maximum(resize(image, size), 1), 0
-    )
+    return np.where(resize(cv2.compare(image, 0, cv2.CMP_GT), size) > 250, np.maximum(resize(image, size), 1), 0)
 
 
 def as_patches(patches: Patches) -> Array:
@@ -45,9 +43,7 @@ def band_pass(image: Array, fine_px: float, coarse_px: float) -> Array:
     """The difference of two blurs of the pixels inside the fan; zero outside it."""
     inside = (image > 0).astype(np.float32)
     values = image.astype(np.float32)
-    fine, coarse = (
-        blur(values, sigma) / np.maximum(blur(inside, sigma), 1e-3) for sigma in (fine_px, coarse_px)
-    )
+    fine, coarse = (blur(values, sigma) / np.maximum(blur(inside, sigma), 1e-3) for sigma in (fine_px, coarse_px))
     return (fine - coarse) * inside
 
 
@@ -67,7 +63,5 @@ def texture_statistics(patches: Array) -> Array:
     def mean(x: Array) -> Array:
         return np.nansum(x, (1, 2)) / np.maximum(np.isfinite(x).sum((1, 2)), 1) + 0.1
 
-    steps = [
-        mean(np.abs(v[:, gap:] - v[:, :-gap])) for v in (values, values.swapaxes(1, 2)) for gap in (1, 2, 6)
-    ]
+    steps = [mean(np.abs(v[:, gap:] - v[:, :-gap])) for v in (values, values.swapaxes(1, 2)) for gap in (1, 2, 6)]
     return np.log(np.column_stack([mean(values), *steps]) / [100, 10, 10, 10, 10, 10, 10])

@@ -1,6 +1,6 @@
 """The rigid motion between two frames: learned correspondences, RANSAC, and then alignment of the images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,16 +19,7 @@ from fathomer.sonar.members import DescriptorMember
 from fathomer.sonar.patches import band_pass, blur, resize_fan
 from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
 from fathomer.sonar.recordings.recording import open_recording
-from fathomer.sonar.rigid import (
-    align_images,
-    angle_of,
-    consensus,
-    fit_points,
-    moved,
-    pulled_back,
-    scaling,
-    turn_about,
-)
+from fathomer.sonar.rigid import align_images, angle_of, consensus, fit_points, moved, pulled_back, scaling, turn_about
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
 _TOLERANCE_PX = 5.0
@@ -59,10 +50,7 @@ class Registration:
         """As plain values."""
         if self.matrix is None:
             return vars(self) | {"rotation_deg": None}
-        return vars(self) | {
-            "matrix": self.matrix.tolist(),
-            "rotation_deg": np.degrees(angle_of(self.matrix)).item(),
-        }
+        return vars(self) | {"matrix": self.matrix.tolist(), "rotation_deg": np.degrees(angle_of(self.matrix)).item()}
 
 
 def working_scale(fan: Fan) -> float:
@@ -108,10 +96,7 @@ class Described:
         """Band-passed at a coarse and a fine scale, and evened out so that no bright echo dominates."""
         bands = [band_pass(self.image, *sigmas) for sigmas in ((2.5, 12), (1.0, 3.0))]
         powers = [blur(band * band, 12) for band in bands]
-        return [
-            band / np.sqrt(power + 0.3 * power.mean() + 0.1)
-            for band, power in zip(bands, powers, strict=True)
-        ]
+        return [band / np.sqrt(power + 0.3 * power.mean() + 0.1) for band, power in zip(bands, powers, strict=True)]
 
 
 def place_member(matcher: Matcher | None) -> DescriptorMember:
@@ -120,9 +105,7 @@ def place_member(matcher: Matcher | None) -> DescriptorMember:
     member = next((member for member in members if isinstance(member, DescriptorMember)), None)
     if member is None:
         raise InputError(
-            members[0].name,
-            "it compares whole patches, and cannot tell places",
-            "Use a model of the preset fast",
+            members[0].name, "it compares whole patches, and cannot tell places", "Use a model of the preset fast"
         )
     return member
 
@@ -147,9 +130,7 @@ def register_described(a: Described, b: Described, turns_deg: tuple[float, ...] 
             side = 8 * int(np.hypot(*a.image.shape) / 8 + 1)
             turn = turn_about(np.radians(turn_deg), np.array(size_of(a.image)) / 2)
             turn[:2, 2] += (side - np.array(size_of(a.image))) / 2
-            turned = Described(
-                cv2.warpAffine(a.image, turn[:2], (side, side), flags=cv2.INTER_NEAREST), a.member
-            )
+            turned = Described(cv2.warpAffine(a.image, turn[:2], (side, side), flags=cv2.INTER_NEAREST), a.member)
         start, end = _correspondences(turned, b)
         result = _verified(a, b, moved(np.linalg.inv(turn), start), end)
         if result.ok:
@@ -169,14 +150,13 @@ def _verified(a: Described, b: Described, start: Array, end: Array) -> Registrat
         return Registration(False, inliers=count)
     for first, second, steps in zip(a.details, b.details, (2, 3), strict=True):
         refined = align_images(first, second, a.inside, b.inside, motion, steps)
-        if (
-            np.abs(moved(refined - rough + np.eye(3), start[inliers]) - start[inliers]).max()
-            < 1.5 * _TOLERANCE_PX
-        ):
+        if np.abs(moved(refined - rough + np.eye(3), start[inliers]) - start[inliers]).max() < 1.5 * _TOLERANCE_PX:
             motion = refined
     both = (a.inside > 0) & (pulled_back(b.inside, motion, a.image) > 0.99)
     first, second = a.details[0][both], pulled_back(b.details[0], motion, a.image)[both]
-    quality = max(float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 0.01 * len(first) + 1e-6)), 0.0)
+    quality = max(
+        float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 0.01 * len(first) + 1e-6)), 0.0
+    )
     overlap = float(both.sum() / min(a.inside.sum(), b.inside.sum()))
     ok = quality >= _LEAST_QUALITY and overlap >= _LEAST_OVERLAP
     return Registration(ok, motion[:2] if ok else None, quality, count, overlap)
@@ -201,12 +181,11 @@ def register(
     fans, member = (_fan(a, options), _fan(b, options)), place_member(matcher)
     per_px = max(fan.unit_per_px / working_scale(fan) for fan in fans)
     scales = [fan.unit_per_px / per_px for fan in fans]
-    result = register_described(
-        *(Described(working_image(fan, scale), member) for fan, scale in zip(fans, scales, strict=True))
-    )  # type: ignore[arg-type]
+    first, second = (Described(image, member) for image in map(working_image, fans, scales))
+    result = register_described(first, second)
     if result.ok:
         matrix = np.linalg.inv(scaling(scales[1])) @ result.motion @ scaling(scales[0])
-        result = Registration(**vars(result) | {"matrix": matrix[:2]})
+        result = replace(result, matrix=matrix[:2])
     if out is not None:
         _draw(output_folder(out) / "registration.png", fans[0].image, fans[1].image, result)
     return result
@@ -215,6 +194,4 @@ def register(
 def _draw(path: Path, a: Array, b: Array, result: Registration) -> None:
     on_b = cv2.warpAffine(a, np.eye(2, 3) if result.matrix is None else result.matrix, size_of(b))
     caption = f"A (magenta) on B (green), quality {result.quality:.2f}" if result.ok else "not registered"
-    write_image(
-        path, grid([captioned(a, "A"), captioned(b, "B"), captioned(np.dstack([on_b, b, on_b]), caption)], 3)
-    )
+    write_image(path, grid([captioned(a, "A"), captioned(b, "B"), captioned(np.dstack([on_b, b, on_b]), caption)], 3))

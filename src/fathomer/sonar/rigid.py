@@ -75,9 +75,7 @@ def align_images(a: Array, b: Array, inside_a: Array, inside_b: Array, motion: A
 
     seen = pulled_back(b, motion, a)
     agreement = blur(a * seen, 8) / np.sqrt(blur(a * a, 8) * blur(seen * seen, 8) + 1e-6)
-    weights = (
-        np.clip(agreement, 0, 0.95) ** 2 * inside_a * (pulled_back(inside_b, motion, a) > 0.99)
-    ).ravel()
+    weights = (np.clip(agreement, 0, 0.95) ** 2 * inside_a * (pulled_back(inside_b, motion, a) > 0.99)).ravel()
     pixels = np.flatnonzero(weights > 0.02)[::2]
     own = jacobian(a, pixels)
     weighted = own * weights[pixels]
@@ -89,8 +87,6 @@ def align_images(a: Array, b: Array, inside_a: Array, inside_b: Array, motion: A
         curvature = 0.45 * (curvature + curvature.T) + 0.1 * (weighted @ own.T)
         if np.linalg.eigvalsh(curvature)[0] <= 0:
             break
-        change = np.linalg.solve(
-            curvature, (weighted + other * weights[pixels]) @ (a - seen).ravel()[pixels] / 2
-        )
+        change = np.linalg.solve(curvature, (weighted + other * weights[pixels]) @ (a - seen).ravel()[pixels] / 2)
         motion = motion @ rigid(0, *change[1:]) @ turn_about(change[0], centre)
     return motion

@@ -78,11 +78,7 @@ class Query:
 
     @classmethod
     def of(
-        cls,
-        query: PathLike | Array | int,
-        box: Sequence[int] | None,
-        width_m: float | None,
-        recording: Recording,
+        cls, query: PathLike | Array | int, box: Sequence[int] | None, width_m: float | None, recording: Recording
     ) -> "Query":
         """From an image, or from a box in an image or in the recording's frame of that number."""
         fan = recording.frame(query) if isinstance(query, int) else next(iter(recording))
@@ -92,29 +88,20 @@ class Query:
             raise InputError(f"frame {query}", "a whole frame is no query", "Say where with --box X,Y,W,H")
         if width_m is not None and (fan.unit != "m" or not 0 < width_m < 1e4):
             raise InputError(
-                "--width-m",
-                "it needs a positive width and a recording in metres",
-                "Give the recording's geometry",
+                "--width-m", "it needs a positive width and a recording in metres", "Give the recording's geometry"
             )
         per_px = fan.unit_per_px if width_m is None else width_m / (box[2] if box else image.shape[1])
         if box is not None:
             x, y, width, height = box
             if x + width > image.shape[1] or y + height > image.shape[0]:
                 raise InputError(
-                    origin,
-                    "the box reaches outside its {}x{} pixels".format(*size_of(image)),
-                    "Correct --box",
+                    origin, "the box reaches outside its {}x{} pixels".format(*size_of(image)), "Correct --box"
                 )
             image = cut(image, x + width // 2, y + height // 2, max(PATCH, width, height))
         extent = image.shape[1] * per_px, image.shape[0] * per_px
-        if (
-            min(extent) < _SMALLEST_QUERY_PX * fan.unit_per_px
-            or np.ptp(image[image > 0] if image.any() else 0) == 0
-        ):
+        if min(extent) < _SMALLEST_QUERY_PX * fan.unit_per_px or np.ptp(image[image > 0] if image.any() else 0) == 0:
             raise InputError(
-                origin,
-                f"it is blank, or under {_SMALLEST_QUERY_PX} of the frames' pixels wide",
-                "Cut a larger patch",
+                origin, f"it is blank, or under {_SMALLEST_QUERY_PX} of the frames' pixels wide", "Cut a larger patch"
             )
         return cls(as_patches([image])[0], extent)
 
@@ -157,7 +144,7 @@ def find(
         frames += 1
         for peak in searcher.search(image)[0]:
             x, y = ((np.array([peak.x, peak.y]) + 0.5) * size_of(fan.image) / size_of(image) - 0.5).tolist()
-            place = (*fan.position(x, y), fan.plane) if fan.unit == "m" else (None, None, None)
+            starboard, ahead, plane = (*fan.position(x, y), fan.plane) if fan.unit == "m" else (None, None, None)
             probability = float(calibration(logit(peak.probability)))
             # The pair's spread, carried through the slope of the calibration.
             slope = (
@@ -167,20 +154,14 @@ def find(
                 / max(peak.probability * (1 - peak.probability), 1e-6)
             )
             std = min(abs(slope) * peak.std, (probability * (1 - probability)) ** 0.5)
-            entry = (
-                probability,
-                -next(order),
-                Hit(index, recording.name(index), x, y, *place, probability, std),
-                peak.patch,
-            )
+            hit = Hit(index, recording.name(index), x, y, starboard, ahead, plane, probability, std)
+            entry = probability, -next(order), hit, peak.patch
             (heapq.heappush if len(best) < top else heapq.heappushpop)(best, entry)
     best.sort(reverse=True)
     patches = [wanted.patch, *(entry[3] for entry in best[:_SHEET_CELLS])]
     result = Search([entry[2] for entry in best], frames, matcher.novelty(patches) > 1)
     if result.unfamiliar:
-        log.warning(
-            "This imagery is unlike what the model has seen: trust the order more than the probabilities."
-        )
+        log.warning("This imagery is unlike what the model has seen: trust the order more than the probabilities.")
     if out is not None:
         _write(output_folder(out), result, patches)
     return result
@@ -200,6 +181,5 @@ def _write(out: Path, result: Search, patches: Sequence[Array]) -> None:
         (f"frame {hit.frame}", f"{hit.probability:.2f} +-{hit.std:.2f}") for hit in result.hits
     ]
     write_image(
-        out / "contact-sheet.png",
-        grid([captioned(p, *lines) for p, lines in zip(patches, captions, strict=False)], 10),
+        out / "contact-sheet.png", grid([captioned(p, *lines) for p, lines in zip(patches, captions, strict=False)], 10)
     )

@@ -52,9 +52,7 @@ class Seabed:
             coarse = rng.standard_normal((round(_WORLD_M / feature_m),) * 2, np.float32)
             return cv2.resize(coarse, (cells, cells), interpolation=cv2.INTER_CUBIC)
 
-        ripples = np.sin(np.arange(cells, dtype=np.float32) * _CELL_M * 9 + 3 * noise(2.5)) * np.clip(
-            noise(7), 0, 1
-        )
+        ripples = np.sin(np.arange(cells, dtype=np.float32) * _CELL_M * 9 + 3 * noise(2.5)) * np.clip(noise(7), 0, 1)
         stones = np.maximum(noise(0.25) + 0.5 * noise(4) - 2.3, 0)
         self.height = 0.03 * noise(3) + 0.012 * ripples + 0.12 * stones
         self.reflectivity = np.exp(0.22 * noise(2) + 0.15 * noise(0.5)) * (1 + 3 * np.minimum(stones, 0.5))
@@ -75,9 +73,7 @@ class Seabed:
         bearings = np.radians(GEOMETRY.fov_deg) * ((np.arange(_BEAMS) + 0.5) / _BEAMS - 0.5)
         ground = np.linspace(1.0, GEOMETRY.far_m, 3 * _BINS, dtype=np.float32)[:, None]
         x, y = (
-            ((start + _WORLD_M / 2 + ground * direction(pose.heading_rad + bearings)) / _CELL_M).astype(
-                np.float32
-            )
+            ((start + _WORLD_M / 2 + ground * direction(pose.heading_rad + bearings)) / _CELL_M).astype(np.float32)
             for start, direction in ((pose.x_m, np.sin), (pose.y_m, np.cos))
         )
         height, reflectivity = (
@@ -87,9 +83,7 @@ class Seabed:
         drop = GEOMETRY.altitude_m - height
         # A piece of bed returns the share of the vertical beam that it is the first to stop.
         lit = np.diff(
-            np.maximum.accumulate(-np.arctan2(drop, ground)),
-            axis=0,
-            prepend=-np.arctan2(drop[:1], ground[:1]),
+            np.maximum.accumulate(-np.arctan2(drop, ground)), axis=0, prepend=-np.arctan2(drop[:1], ground[:1])
         )
         echo = lit / np.gradient(-np.arctan2(GEOMETRY.altitude_m, ground), axis=0) * reflectivity
         place = (np.hypot(ground, drop) - GEOMETRY.near_m) / (GEOMETRY.far_m - GEOMETRY.near_m) * _BINS
@@ -109,9 +103,7 @@ class Seabed:
             local = complex(x_m - pose.x_m, y_m - pose.y_m) * np.exp(1j * pose.heading_rad) / fan.unit_per_px
             x, y = round(fan.apex_px[0] + local.real), round(fan.apex_px[1] - local.imag)
             if 0 <= x < fan.image.shape[1] and 0 <= y < fan.image.shape[0] and fan.image[y, x]:
-                found.append(
-                    {"class": name, "top-left-x": x - 25, "top-left-y": y - 25, "width": 50, "height": 50}
-                )
+                found.append({"class": name, "top-left-x": x - 25, "top-left-y": y - 25, "width": 50, "height": 50})
         return found
 
 
@@ -119,8 +111,7 @@ def loop_poses(frames: int, radius_m: float = 8.0) -> list[SonarPose]:
     """A closed loop, with the sonar looking along the track and swaying a little."""
     angles = np.linspace(0, 2 * np.pi, frames).tolist()
     return [
-        SonarPose(radius_m * np.sin(a), -radius_m * np.cos(a), np.pi / 2 - a + 0.06 * np.sin(7 * a))
-        for a in angles
+        SonarPose(radius_m * np.sin(a), -radius_m * np.cos(a), np.pi / 2 - a + 0.06 * np.sin(7 * a)) for a in angles
     ]
 
 
@@ -144,7 +135,7 @@ def simulate_labelled(out: PathLike, frames: int = 120, seed: int = 0) -> Path:
 
     def film(number: int) -> tuple[str, dict[str, object]]:
         rng = np.random.default_rng([seed, 1, number])
-        pose = SonarPose(*rng.uniform(-9, 9, 2), rng.uniform(0, 2 * np.pi))
+        pose = SonarPose(rng.uniform(-9, 9), rng.uniform(-9, 9), rng.uniform(0, 2 * np.pi))
         fan, name = seabed.fan(pose, rng), f"{number:05d}.png"
         write_image(out / name, fan.image)
         return name, {"bounding-boxes": seabed.boxes(pose, fan)}

@@ -63,10 +63,6 @@ def _latency_ms(model: ModelFolder) -> float:
 
 def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTuneOptions]) -> Study:
     """Search on validation data, and write trials.csv, trials.png and best.yaml."""
-    searching, training, reading, keys = picked(
-        options, SearchOptions, TrainOptions, RecordingOptions, ArrayKeys
-    )
-    space = SearchSpace(
-        PIPELINE, suggest, lambda folder, own: train(data, folder, **reading | keys | own), _latency_ms
-    )
+    searching, training, reading, keys = picked(options, SearchOptions, TrainOptions, RecordingOptions, ArrayKeys)
+    space = SearchSpace(PIPELINE, suggest, lambda folder, own: train(data, folder, **reading | keys | own), _latency_ms)
     return search(space, out, training, searching)

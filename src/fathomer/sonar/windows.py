@@ -46,9 +46,7 @@ class Searcher:
 
     def __init__(self, matcher: Matcher, queries: Array) -> None:
         self.matcher, self.queries = matcher, queries
-        self.mapper = next(
-            (member for member in matcher.members if isinstance(member, DescriptorMember)), None
-        )
+        self.mapper = next((member for member in matcher.members if isinstance(member, DescriptorMember)), None)
         if self.mapper is not None:
             maps = self.mapper.graph(MAP_GRAPH)(queries)[0]
             self.templates = (maps * centre_weights(MAP_CELLS) ** 2).reshape(len(queries), -1).T
@@ -66,9 +64,7 @@ class Searcher:
         features = self.mapper.graph(MAP_GRAPH)(np.pad(frame, padding)[None])[0][0]
         views = sliding_window_view(features, (MAP_CELLS, MAP_CELLS), (1, 2)).transpose(1, 2, 0, 3, 4)
         energy = np.einsum(
-            "yxij,ij->yx",
-            sliding_window_view((features**2).sum(0), (MAP_CELLS,) * 2),
-            centre_weights(MAP_CELLS) ** 2,
+            "yxij,ij->yx", sliding_window_view((features**2).sum(0), (MAP_CELLS,) * 2), centre_weights(MAP_CELLS) ** 2
         )
         products = np.stack([row.reshape(len(row), -1) @ self.templates for row in views])
         return products.transpose(2, 0, 1) / np.sqrt(energy + 1e-9), MAP_STRIDE
@@ -94,19 +90,15 @@ class Searcher:
             row, column = np.unravel_index(heat.argmax(), heat.shape)
             if np.isfinite(heat[row, column]):
                 centres.append(np.array([column, row]) * stride + _NUDGES * stride // MAP_STRIDE)
-                heat[
-                    max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1
-                ] = -np.inf
+                heat[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1] = -np.inf
         if not centres:
             return []
         tried = np.concatenate(centres).clip(0, np.array(frame.shape[::-1]) - 1).tolist()
         patches = np.array([cut(frame, x, y) for x, y in tried])
         scores = self.matcher.score_all(query[None], patches, PASSES)
-        best = scores.probability.reshape(len(centres), -1).argmax(axis=1) + np.arange(len(centres)) * len(
-            _NUDGES
-        )
+        best = scores.probability.reshape(len(centres), -1).argmax(axis=1) + np.arange(len(centres)) * len(_NUDGES)
         return [
-            Peak(*tried[n], float(scores.probability[0, n]), float(scores.std[0, n]), patches[n].copy())
+            Peak(tried[n][0], tried[n][1], float(scores.probability[0, n]), float(scores.std[0, n]), patches[n].copy())
             for n in best
         ]
 
@@ -114,15 +106,12 @@ class Searcher:
 def calibrate_windows(matcher: Matcher, scenes: Sequence[Scene]) -> Logistic | None:
     """How often a peak of a given pair score lies on an object of the query's class, in other frames."""
     objects = sorted(
-        ((box.name, number, box) for number, scene in enumerate(scenes) for box in scene.boxes),
-        key=lambda o: o[:2],
+        ((box.name, number, box) for number, scene in enumerate(scenes) for box in scene.boxes), key=lambda o: o[:2]
     )
     chosen = [objects[i] for i in spread(range(len(objects)), _CALIBRATION_QUERIES)]
     if not chosen:
         return None
-    searcher = Searcher(
-        matcher, np.array([cut(scenes[number].image, *box.centre) for _, number, box in chosen])
-    )
+    searcher = Searcher(matcher, np.array([cut(scenes[number].image, *box.centre) for _, number, box in chosen]))
     rows = [
         (peak.probability, any(box.name == name and box.contains(peak.x, peak.y) for box in scene.boxes))
         for number, scene in enumerate(scenes)

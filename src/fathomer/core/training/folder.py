@@ -11,7 +11,9 @@ from filelock import FileLock, Timeout
 
 from fathomer.core.errors import InputError
 from fathomer.core.files import output_folder, write_json
-from fathomer.core.model_folder import holds_model
+from fathomer.core.model_folder import SAMPLES, WEIGHTS, holds_model
+
+_RESULTS = (WEIGHTS, SAMPLES, "log.csv", "report.html")
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,14 @@ class RunFolder:
         try:
             lock.acquire()
         except Timeout:
-            raise InputError(
-                self.path, "another run is writing here", "Wait for it, or choose another --out"
-            ) from None
+            raise InputError(self.path, "another run is writing here", "Wait for it, or choose another --out") from None
         try:
             if not may_replace and (holds_model(self.path) or self.checkpoint.exists()):
                 remedy = "Choose another --out, or pass --resume to go on or --overwrite to replace it"
                 raise InputError(self.path, "the folder already holds a model", remedy)
+            theirs = [name for name in _RESULTS if (self.path / name).exists()]
+            if theirs and not may_replace:
+                raise InputError(self.path / theirs[0], "training would replace this file", "Choose another --out")
             for leftover in self.path.glob(".partial-*"):
                 leftover.unlink()
             yield

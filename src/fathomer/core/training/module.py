@@ -19,7 +19,6 @@ from fathomer.core.training.config import TrainSettings
 from fathomer.core.training.job import NOISE_VALUES, Batch, Job, Position
 
 _WARM_UP_SHARE = 0.04
-_COMPILE_MINUTES = 20  # compiling takes a minute or two
 
 
 @lru_cache(maxsize=4)
@@ -31,13 +30,7 @@ class Batches(IterableDataset[Batch]):
     """This process's share of each step's batch, so that N processes see what one would with N times the batch."""
 
     def __init__(self, job: Job, settings: TrainSettings, first_step: int, rank: int, world: int) -> None:
-        self.job, self.settings, self.first_step, self.rank, self.world = (
-            job,
-            settings,
-            first_step,
-            rank,
-            world,
-        )
+        self.job, self.settings, self.first_step, self.rank, self.world = (job, settings, first_step, rank, world)
 
     def __iter__(self) -> Iterator[Batch]:
         worker = get_worker_info()
@@ -67,12 +60,9 @@ class TrainingModule(LightningModule):
         return self.job.network if self.averaged is None else self.averaged
 
     def on_fit_start(self) -> None:
-        settings = self.settings
-        long_run = (settings.minutes or 0) >= _COMPILE_MINUTES or (
-            settings.steps or self.steps_in_epochs()
-        ) > 50_000
-        if settings.compile or (settings.compile is None and self.device.type == "cuda" and long_run):
-            self.job.losses = torch.compile(self.job.losses)  # type: ignore[method-assign]
+        if self.settings.compile:
+            for part in self.job.network.children():
+                part.compile()
 
     def steps_in_epochs(self) -> int:
         """The length of a run that is given in epochs; otherwise 0."""
@@ -80,9 +70,7 @@ class TrainingModule(LightningModule):
         return math.ceil((self.settings.epochs or 0) * self.job.examples / per_step)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        batches = Batches(
-            self.job, self.settings, self.position.step, self.global_rank, self.trainer.world_size
-        )
+        batches = Batches(self.job, self.settings, self.position.step, self.global_rank, self.trainer.world_size)
         # On a CPU, workers would only take cores from the network. Forked workers share the data's memory.
         workers = min(2, cores() - 1) if self.device.type == "cuda" else 0
         context = "fork" if workers and "fork" in torch.multiprocessing.get_all_start_methods() else None
@@ -113,9 +101,7 @@ class TrainingModule(LightningModule):
         for group in optimizer.param_groups:
             group["lr"] = rate
         if self.settings.clip_norm:
-            nn.utils.clip_grad_norm_(
-                optimizer.param_groups[0]["params"], self.settings.clip_norm, foreach=True
-            )
+            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.settings.clip_norm, foreach=True)
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         seed = np.random.SeedSequence([self.settings.seed, 2, self.position.step, self.global_rank])
@@ -124,9 +110,7 @@ class TrainingModule(LightningModule):
             for norm in self.norms:
                 norm.training = False
         terms = self.job.losses(batch, self.position)
-        return {name: term.detach() for name, term in terms.items()} | {
-            "loss": torch.stack([*terms.values()]).sum()
-        }
+        return {name: term.detach() for name, term in terms.items()} | {"loss": torch.stack([*terms.values()]).sum()}
 
     @torch.no_grad()
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
@@ -134,9 +118,7 @@ class TrainingModule(LightningModule):
             super().optimizer_step(*args, **kwargs)
         if self.averaged is not None:
             weight = max(1 - self.settings.average, 9 / (10 + self.position.step))
-            pairs = zip(
-                self.averaged.state_dict().values(), self.job.network.state_dict().values(), strict=True
-            )
+            pairs = zip(self.averaged.state_dict().values(), self.job.network.state_dict().values(), strict=True)
             for average, current in pairs:
                 if average.is_floating_point():
                     average.lerp_(current, weight)

@@ -35,9 +35,7 @@ class Snapshot:
     @classmethod
     def of(cls, network: nn.Module, step: int, metrics: dict[str, float], measured: dict[str, Array]) -> Self:
         """Copy a network's weights to the CPU."""
-        return cls(
-            {k: v.to("cpu", copy=True) for k, v in network.state_dict().items()}, step, metrics, measured
-        )
+        return cls({k: v.to("cpu", copy=True) for k, v in network.state_dict().items()}, step, metrics, measured)
 
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values only, which load without unpickling."""
@@ -46,7 +44,8 @@ class Snapshot:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `to_state`."""
-        return cls(**state | {"measured": {k: v.numpy() for k, v in state["measured"].items()}})
+        measured = {name: values.numpy() for name, values in state["measured"].items()}
+        return cls(state["weights"], state["step"], state["metrics"], measured)
 
 
 class Publisher:
@@ -56,21 +55,14 @@ class Publisher:
         self.folder, self.task, self.config = folder, task, config
         self.duration_s = 0.0
 
-    def publish(
-        self, job: Job, best: Snapshot | None, history: list[dict[str, float]], with_report: bool = False
-    ) -> None:
+    def publish(self, job: Job, best: Snapshot, history: list[dict[str, float]], with_report: bool = False) -> None:
         """Replace the folder's model with this snapshot."""
-        assert best is not None
         begun = time.time()
         network = copy.deepcopy(job.network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
         network.load_state_dict(best.weights)
         with torch.no_grad():
             product = job.product(network, best.measured)
-        progress = {
-            "steps": history[-1]["step"],
-            "seconds": round(history[-1]["seconds"], 1),
-            "best_step": best.step,
-        }
+        progress = {"steps": history[-1]["step"], "seconds": round(history[-1]["seconds"], 1), "best_step": best.step}
         manifest = Manifest(
             task=self.task,
             preset=self.config.preset,
@@ -85,19 +77,13 @@ class Publisher:
         with replacing(self.folder.path / SAMPLES) as scratch:
             np.save(scratch, product.samples)
         columns = list(dict.fromkeys(name for row in history for name in row))
-        write_table(
-            self.folder.path / "log.csv", columns, ([row.get(name) for name in columns] for row in history)
-        )
+        write_table(self.folder.path / "log.csv", columns, ([row.get(name) for name in columns] for row in history))
         self.duration_s = time.time() - begun
         if with_report:
             report = Report(f"Training: {self.task}, preset {self.config.preset}")
             report.tables(
                 Table("Kept weights, on held-out data", list(best.metrics), [list(best.metrics.values())]),
-                Table(
-                    "Run",
-                    ["", "value"],
-                    [*(job.summary | progress).items(), ("parameters", manifest.parameters)],
-                ),
+                Table("Run", ["", "value"], [*(job.summary | progress).items(), ("parameters", manifest.parameters)]),
             ).picture("Curves", _curves(history, best.step))
             with torch.no_grad():
                 job.illustrate(report, network, best.measured)
@@ -109,12 +95,7 @@ def _curves(history: list[dict[str, float]], best_step: int) -> Array:
     for axes, prefix in zip(figure.subplots(1, 2), ("train_", "validation_"), strict=True):
         for name in (name for name in history[-1] if name.startswith(prefix)):
             rows = [row for row in history if name in row]
-            axes.plot(
-                [row["step"] for row in rows],
-                [row[name] for row in rows],
-                ".-",
-                label=name.removeprefix(prefix),
-            )
+            axes.plot([row["step"] for row in rows], [row[name] for row in rows], ".-", label=name.removeprefix(prefix))
         axes.axvline(best_step, color="grey", linestyle=":", label="kept")
         axes.set(title=prefix.rstrip("_"), xlabel="step")
         axes.legend(fontsize=8, loc="upper right")

@@ -1,5 +1,6 @@
 """One training run, from its options to its model folder."""
 
+import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 C = TypeVar("C", bound=RunConfig)
 DEFAULT_PRESET = "fast"
+# PyTorch reads this as it loads. MPS lacks the gradients of some sampling operations.
+os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,7 @@ class Pipeline(Generic[C]):
     presets: Mapping[str, Mapping[str, Any]]
 
     def configure(
-        self,
-        options: TrainOptions,
-        base: Mapping[str, Any] | None = None,
-        last: Mapping[str, Any] | None = None,
+        self, options: TrainOptions, base: Mapping[str, Any] | None = None, last: Mapping[str, Any] | None = None
     ) -> C:
         """The preset (or else `base`), then the configuration file, then the options, then `last`."""
         given = options.get("config") or {}
@@ -55,9 +55,7 @@ class Pipeline(Generic[C]):
         return self.config_type.parse(values | {"preset": preset}, origin)
 
     @contextmanager
-    def start(
-        self, out: PathLike, options: TrainOptions, last: Mapping[str, Any] | None = None
-    ) -> Iterator["Run[C]"]:
+    def start(self, out: PathLike, options: TrainOptions, last: Mapping[str, Any] | None = None) -> Iterator["Run[C]"]:
         """Settle the configuration and claim the folder; the block prepares the data and calls `fit`."""
         if (options.get("devices") or 1) < 1:
             raise InputError("--devices", "it must be at least 1", "Correct it")
@@ -68,13 +66,12 @@ class Pipeline(Generic[C]):
         base = None
         if parent is not None:  # the network is the parent's; how long and how to train is the preset's
             base = parent.manifest.config | {"training": self.presets[parent.manifest.preset]["training"]}
+            base.pop("sources", None)
         resume = options.get("resume", False)
         if resume:
             base = folder.recorded().get("config", base)
             if holds_model(folder.path) and not folder.checkpoint.exists():
-                raise InputError(
-                    folder.path, "there is no checkpoint to resume", "Go on from the model with --from"
-                )
+                raise InputError(folder.path, "there is no checkpoint to resume", "Go on from the model with --from")
         config = self.configure(options, base, last)
         writes = current_launch().rank == 0
         with folder.claimed(resume or options.get("overwrite", False)) if writes else nullcontext():
@@ -114,23 +111,12 @@ class Run(Generic[C]):
         publisher = Publisher(self.folder, self.task, self.config)
         supervisor = Supervisor(publisher, self.options["started"], self.options.get("stop_early"))
         checkpoint = self.folder.checkpoint if self.resumes else None
-        fit(
-            TrainingModule(job, self.config.training),
-            supervisor,
-            self.options.get("devices") or 1,
-            checkpoint,
-        )
+        fit(TrainingModule(job, self.config.training), supervisor, self.options.get("devices") or 1, checkpoint)
         outcome = self.folder.recorded()["outcome"]
         if outcome == "interrupted":
-            raise Interrupted(
-                f"Stopped and saved in {self.folder.path}. The same command with --resume goes on."
-            )
+            raise Interrupted(f"Stopped and saved in {self.folder.path}. The same command with --resume goes on.")
         if outcome != "complete":
-            kept = (
-                "The last good weights are kept"
-                if self.folder.checkpoint.exists()
-                else "No weights were good"
-            )
+            kept = "The last good weights are kept" if self.folder.checkpoint.exists() else "No weights were good"
             raise TrainingError(f"Training stopped: {outcome}. {kept}. Try a lower training.learning_rate.")
         return ModelFolder.open(self.folder.path)
 
@@ -141,7 +127,5 @@ class Run(Generic[C]):
         same_settings = merged(recorded.get("config", {}), any_length) == merged(config, any_length)
         if not same_settings or recorded.get("data") != data:
             cause = f"it was trained with other {'data' if same_settings else 'settings'}"
-            raise InputError(
-                self.folder.path, cause, "Resume with the same command, or start a new run with --from"
-            )
+            raise InputError(self.folder.path, cause, "Resume with the same command, or start a new run with --from")
         return recorded["outcome"] == "complete" and recorded["config"] == config

@@ -27,9 +27,7 @@ _EXIT_SECONDS = 2.5  # kept back from a time budget for the report and for leavi
 class Supervisor(Callback):
     """All processes take each decision at the same step, and only the first one writes."""
 
-    def __init__(
-        self, publisher: Publisher, started: float, stop_early: Callable[[int, float], bool] | None
-    ) -> None:
+    def __init__(self, publisher: Publisher, started: float, stop_early: Callable[[int, float], bool] | None) -> None:
         self.publisher, self.started, self.stop_early = publisher, started, stop_early
         self.best: Snapshot | None = None
         self.history: list[dict[str, float]] = []
@@ -62,16 +60,14 @@ class Supervisor(Callback):
             for number in (signal.SIGINT, signal.SIGTERM):
                 self.cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         self.step += 1
         values = torch.stack([*outputs.values()]).tolist()
         for name, value in zip(outputs, values, strict=True):
             self.terms[name].append(value)
         now, earlier = time.time(), self.share
         mine = [self._share(module), not all(map(math.isfinite, values)), self.signalled]
-        share, diverged, signalled, overdue = _largest(
-            [*mine, now - self.saved_at > _CHECKPOINT_SECONDS], module
-        )
+        share, diverged, signalled, overdue = _largest([*mine, now - self.saved_at > _CHECKPOINT_SECONDS], module)
         self._move(module, share)
         self.advance(share)
         marks = module.settings.validations
@@ -125,9 +121,7 @@ class Supervisor(Callback):
         means = {f"train_{name}": float(np.mean(values)) for name, values in self.terms.items()}
         self.terms.clear()
         position = {"step": self.step, "epoch": module.position.epoch, "seconds": self._spent_s()}
-        self.history.append(
-            position | means | {f"validation_{name}": value for name, value in metrics.items()}
-        )
+        self.history.append(position | means | {f"validation_{name}": value for name, value in metrics.items()})
         improved = self.best is None or metrics["loss"] <= self.best.metrics["loss"]
         if improved:
             self.best = Snapshot.of(module.kept_network, self.step, metrics, measured)
@@ -139,7 +133,7 @@ class Supervisor(Callback):
         cut_short = self.stop_early is not None and self.stop_early(len(self.history), metrics["loss"])
         if signalled or cut_short or self.share >= 1:
             self._finish(trainer, module, "interrupted" if signalled and self.share < 1 else "complete")
-        elif improved and trainer.is_global_zero and self._may_publish():
+        elif improved and self.best and trainer.is_global_zero and self._may_publish():
             self.publisher.publish(module.job, self.best, self.history)
             self.published_at = time.time()
 

@@ -39,9 +39,7 @@ class BoardCalibration:
 
 def _board(spec: str) -> tuple[Array, Detector]:
     """The corners' positions in mm, and a function that finds them in a grey image by number."""
-    remedy = (
-        "Write 9x6:5 (inner corners, square in mm) or charuco:11x8:5:3.5:4x4_100 (squares, square, marker)"
-    )
+    remedy = "Write 9x6:5 (inner corners, square in mm) or charuco:11x8:5:3.5:4x4_100 (squares, square, marker)"
     match = _SPEC.fullmatch(spec.strip().lower())
     try:
         assert match is not None
@@ -56,11 +54,7 @@ def _board(spec: str) -> tuple[Array, Detector]:
 
     def charuco(image: Array) -> dict[int, Array]:
         corners, numbers = cv2.aruco.CharucoDetector(board).detectBoard(image)[:2]
-        return (
-            {}
-            if numbers is None
-            else dict(zip(numbers.ravel().tolist(), corners.reshape(-1, 2), strict=True))
-        )
+        return {} if numbers is None else dict(zip(numbers.ravel().tolist(), corners.reshape(-1, 2), strict=True))
 
     def checker(image: Array) -> dict[int, Array]:
         found, corners = cv2.findChessboardCornersSB(image, (columns, rows), flags=cv2.CALIB_CB_ACCURACY)
@@ -84,10 +78,7 @@ def calibrate(
     def corners(pair: tuple[int, Array, Array]) -> tuple[Array, Array, Array] | None:
         left, right = (detect(cv2.cvtColor(eye, cv2.COLOR_RGB2GRAY)) for eye in pair[1:])
         shared = sorted(left.keys() & right.keys())
-        if (
-            len(shared) < _FEWEST_CORNERS
-            or np.linalg.matrix_rank(positions[shared] - positions[shared[0]]) < 2
-        ):
+        if len(shared) < _FEWEST_CORNERS or np.linalg.matrix_rank(positions[shared] - positions[shared[0]]) < 2:
             return None
         a, b = (np.array([eye[number] for number in shared], np.float32) for eye in (left, right))
         # A checkerboard looks the same after half a turn, so the eyes may number it from opposite ends.
@@ -95,34 +86,25 @@ def calibrate(
 
     indices = clip.spread(_MOST_FRAMES)
     views = [
-        view
-        for view in tracked(threaded_map(corners, clip.pairs(indices)), "Finding the board", len(indices))
-        if view
+        view for view in tracked(threaded_map(corners, clip.pairs(indices)), "Finding the board", len(indices)) if view
     ]
     if len(views) < _FEWEST_VIEWS:
         cause = f"both eyes show the board in only {len(views)} of {len(indices)} frames"
         raise InputError(data, cause, f"Check --board, and film it from {_FEWEST_VIEWS} or more angles")
     points, left, right = zip(*(views[i] for i in spread(range(len(views)), _MOST_VIEWS)), strict=True)
-    eyes = [
-        cv2.calibrateCamera(points, eye, clip.size, None, None, flags=cv2.CALIB_FIX_K3)
-        for eye in (left, right)
-    ]
+    eyes = [cv2.calibrateCamera(points, eye, clip.size, None, None, flags=cv2.CALIB_FIX_K3) for eye in (left, right)]
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in eyes[0][3]])
     if np.abs(normals @ normals.T).min() > np.cos(np.radians(8)):
         raise InputError(
-            data,
-            "the board is always at one tilt, which leaves the focal length open",
-            "Film it from several angles",
+            data, "the board is always at one tilt, which leaves the focal length open", "Film it from several angles"
         )
     flags = cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_FIX_K3
-    error_px, *values = cv2.stereoCalibrate(
-        points, left, right, *eyes[0][1:3], *eyes[1][1:3], clip.size, flags=flags
-    )[:7]
+    error_px, *values = cv2.stereoCalibrate(points, left, right, *eyes[0][1:3], *eyes[1][1:3], clip.size, flags=flags)[
+        :7
+    ]
     if not error_px < _WORST_ERROR_PX:
         raise InputError(
-            data,
-            f"the corners fit only to {error_px:.1f} px",
-            "Use sharp, synchronised frames of a flat board",
+            data, f"the corners fit only to {error_px:.1f} px", "Use sharp, synchronised frames of a flat board"
         )
     parts = dict(zip(("M1", "D1", "M2", "D2", "R", "T"), values, strict=True))
     storage = cv2.FileStorage(out.suffix.lower(), cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
@@ -135,6 +117,4 @@ def calibrate(
         storage.write(name, value)
     with replacing(out) as scratch:
         scratch.write_text(storage.releaseAndGetString(), encoding="utf-8")
-    return BoardCalibration(
-        out, len(points), error_px, float(parts["M1"][0, 0]), float(np.linalg.norm(parts["T"]))
-    )
+    return BoardCalibration(out, len(points), error_px, float(parts["M1"][0, 0]), float(np.linalg.norm(parts["T"])))

@@ -34,23 +34,17 @@ class Description:
         paths = [existing(file) for file in as_paths(files)]
         origin = ", ".join(map(str, paths))
         parts: Parts = {}
-        for file in (
-            file for path in paths for file in (children(path, _SUFFIXES) if path.is_dir() else [path])
-        ):
+        for file in (file for path in paths for file in (children(path, _SUFFIXES) if path.is_dir() else [path])):
             for name, value in read_parts(file).items():
                 if not np.array_equal(parts.setdefault(name, value), value):
-                    raise InputError(
-                        origin, f"these disagree on {name}", "Name one rig's files with --calibration"
-                    )
+                    raise InputError(origin, f"these disagree on {name}", "Name one rig's files with --calibration")
         if {"R1", "R2", "P2"} <= set(parts) and "T" not in parts and parts["P2"][0, 0]:  # as in ROS
             shift = np.array([parts["P2"][0, 3] / parts["P2"][0, 0], 0, 0])
             parts |= {"R": parts["R2"].T @ parts["R1"], "T": parts["R2"].T @ shift}
         description = cls(origin, parts)
         if not description.kinds:
             missing = ", ".join(name for name in ("K1", "K2", "R", "T") if name not in parts) or "a valid P1"
-            raise InputError(
-                origin, f"incomplete: no {missing}", "Repeat --calibration for each of the rig's files"
-            )
+            raise InputError(origin, f"incomplete: no {missing}", "Repeat --calibration for each of the rig's files")
         return description
 
     @classmethod
@@ -109,29 +103,17 @@ class Description:
         stated = self.parts.get("size") if raw else self.parts.get("rectified_size", self.parts.get("size"))
         for shown in dict.fromkeys((picture, frame)):
             for x, y in dict.fromkeys(((1, 1), squeeze)):
-                size = (
-                    (shown[0] * x, shown[1] * y) if stated is None else (round(stated[0]), round(stated[1]))
-                )
-                if (
-                    self._is_centred(raw, size)
-                    if stated is None
-                    else same_shape(size, (shown[0] * x, shown[1] * y))
-                ):
+                size = (shown[0] * x, shown[1] * y) if stated is None else (round(stated[0]), round(stated[1]))
+                if self._is_centred(raw, size) if stated is None else same_shape(size, (shown[0] * x, shown[1] * y)):
                     calibration = (self._raw if raw else self._rectified)(size)
                     calibration = self._with_baseline(calibration, baseline_mm).resized(shown)
-                    return (
-                        calibration
-                        if crop is None or shown == picture
-                        else calibration.windowed(crop, picture)
-                    )
+                    return calibration if crop is None or shown == picture else calibration.windowed(crop, picture)
         frames = f"{picture[0]}x{picture[1]}"
         if stated is None:
             x, y = self._centre(raw)
-            cause = f"it states no image size, and its principal point ({x:.0f}, {y:.0f}) is far from the middle of {frames}"
+            cause = f"it states no size, and its principal point ({x:.0f}, {y:.0f}) is far from the middle of {frames}"
             raise InputError(
-                self.origin,
-                cause,
-                "If the footage was resized, give the original size with --calibration-size WxH",
+                self.origin, cause, "If the footage was resized, give the original size with --calibration-size WxH"
             )
         cause = f"it is for {stated[0]:.0f}x{stated[1]:.0f} frames, and {frames} has another aspect ratio"
         raise InputError(self.origin, cause, "Use this rig's own calibration, or --crop a padded picture")
@@ -146,9 +128,7 @@ class Description:
 
     def _with_baseline(self, calibration: Calibration, baseline_mm: float | None) -> Calibration:
         if baseline_mm is not None:
-            rig = RectifiedRig.parse(
-                calibration.rig.model_dump() | {"baseline_mm": baseline_mm}, "--baseline-mm"
-            )
+            rig = RectifiedRig.parse(calibration.rig.model_dump() | {"baseline_mm": baseline_mm}, "--baseline-mm")
             return calibration.model_copy(update={"rig": rig})
         if calibration.rig.baseline_mm < _SMALLEST_BASELINE_MM:
             cause = f"its baseline is {calibration.rig.baseline_mm:.4g} mm, so it is probably in other units"
@@ -157,9 +137,7 @@ class Description:
 
     def _left_first(self, left_is_right: bool) -> slice:
         if left_is_right:
-            log.warning(
-                "%s: its first camera is on the right, so its two cameras are exchanged.", self.origin
-            )
+            log.warning("%s: its first camera is on the right, so its two cameras are exchanged.", self.origin)
         return slice(None, None, -1 if left_is_right else 1)
 
     def _rectified(self, size: Size) -> Calibration:
@@ -175,9 +153,7 @@ class Description:
         eyes = [(parts[f"K{eye}"], parts.get(f"D{eye}", np.zeros(5))) for eye in (1, 2)]
         turns = cv2.stereoRectify(*eyes[0], *eyes[1], size, parts["R"], parts["T"].reshape(3, 1))[:2]
         cameras = [
-            RawCamera(
-                **Pinhole.fields_of(matrix), distortion=tuple(lens), rectified_from_raw=tuple(turn.ravel())
-            )
+            RawCamera(**Pinhole.fields_of(matrix), distortion=tuple(lens), rectified_from_raw=tuple(turn.ravel()))
             for (matrix, lens), turn in zip(eyes, turns, strict=True)
         ]
         left, right = cameras[self._left_first(parts["T"][0] > 0)]
@@ -210,6 +186,4 @@ def read_calibration(
         if stated is None:
             raise InputError(description.origin, "it states no image size", "Give the size of the frames")
         size = round(stated[0]), round(stated[1])
-    return (
-        description.fit(raw, size) if raw in description.kinds else description.fit(not raw, size).rectified()
-    )
+    return description.fit(raw, size) if raw in description.kinds else description.fit(not raw, size).rectified()

@@ -35,10 +35,7 @@ class _Values:
     """A file's values, by key in lower case without punctuation."""
 
     def __init__(self, path: Path, values: dict[str, Any]) -> None:
-        self.path, self.values = (
-            path,
-            {re.sub(r"[\W_]", "", str(key).lower()): v for key, v in values.items()},
-        )
+        self.path, self.values = (path, {re.sub(r"[\W_]", "", str(key).lower()): v for key, v in values.items()})
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -79,9 +76,7 @@ def read_parts(path: Path) -> Parts:
         parts = _opencv(values) or _bare_matrices(text, path)
     if not parts:
         raise InputError(
-            path,
-            "not a calibration in a known format",
-            "See docs/formats.md, or give --focal-px and --baseline-mm",
+            path, "not a calibration in a known format", "See docs/formats.md, or give --focal-px and --baseline-mm"
         )
     return {name: _shaped(name, numbers, path) for name, numbers in parts.items()}
 
@@ -94,9 +89,7 @@ def _entries(text: str, path: Path) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if suffix == ".xml":
         try:
-            return {
-                item.tag: item.findtext("data") or item.text for item in ElementTree.fromstring(text.strip())
-            }
+            return {item.tag: item.findtext("data") or item.text for item in ElementTree.fromstring(text.strip())}
         except ElementTree.ParseError as error:
             raise InputError(path, f"cannot be parsed ({error})", "Correct the file") from None
     if suffix in (".yaml", ".yml", ".json"):
@@ -113,9 +106,7 @@ def _shaped(name: str, numbers: Array, path: Path) -> Array:
         raise InputError(path, f"{name} holds a value that is not a usable number", "Calibrate again")
     if name[0] == "D":
         if numbers.size not in (4, 5, 8, 12, 14):
-            raise InputError(
-                path, f"{name} has {numbers.size} distortion coefficients", "Give 4, 5, 8, 12 or 14"
-            )
+            raise InputError(path, f"{name} has {numbers.size} distortion coefficients", "Give 4, 5, 8, 12 or 14")
         return numbers.ravel()
     if name == "R" and numbers.size == 3:
         return cv2.Rodrigues(numbers.ravel())[0]
@@ -167,9 +158,7 @@ def _ros(values: _Values) -> Parts:
 def _orb_slam(values: _Values) -> Parts:
     matrix = camera_matrix(*(values.one(f"camera{name}") for name in ("fx", "fy", "cx", "cy")))
     if matrix[0, 0] <= 0 or any(values.one(f"camera{name}", 0.0) for name in ("k1", "k2", "p1", "p2")):
-        raise InputError(
-            values.path, "it does not describe a rectified rig", "Give both raw cameras' calibration"
-        )
+        raise InputError(values.path, "it does not describe a rectified rig", "Give both raw cameras' calibration")
     return rectified_parts(matrix, values.one("camerabf") / matrix[0, 0]) | values.size("camera")
 
 
@@ -187,12 +176,7 @@ def _kitti(values: _Values) -> Parts:
     parts |= {f"{name}{eye}": values.get(f"{name.lower()}0{eye + 1}") for name in "KD" for eye in (1, 2)}
     rotation = values.get("r03", 9).reshape(3, 3) @ values.get("r02", 9).reshape(3, 3).T
     translation = 1000 * (values.get("t03", 3) - rotation @ values.get("t02", 3))
-    return parts | {
-        "R": rotation,
-        "T": translation,
-        "size": values.get("s02"),
-        "rectified_size": values.get("srect02"),
-    }
+    return parts | {"R": rotation, "T": translation, "size": values.get("s02"), "rectified_size": values.get("srect02")}
 
 
 def _middlebury(values: _Values) -> Parts:
@@ -203,11 +187,7 @@ def _middlebury(values: _Values) -> Parts:
 def _bare_matrices(text: str, path: Path) -> Parts:
     """Rows of numbers, as in the Hamlyn and scikit-surgery files, whose names say what they hold."""
     lines = (line.split("#")[0] for line in text.splitlines())
-    rows = [
-        _numbers(line)
-        for line in lines
-        if _NUMBER.search(line) and not _NUMBER.sub("", line).strip(" \t,;[]")
-    ]
+    rows = [_numbers(line) for line in lines if _NUMBER.search(line) and not _NUMBER.sub("", line).strip(" \t,;[]")]
     if not rows:
         return {}
     numbers, name = np.concatenate(rows), path.name.lower()

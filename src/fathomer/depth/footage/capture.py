@@ -14,12 +14,7 @@ from fathomer.depth.footage.options import Packing
 from fathomer.depth.matching import find_features, is_dark, match_features
 from fathomer.depth.rig import Box
 
-SQUEEZE: dict[Packing, tuple[int, int]] = {
-    "mono": (1, 1),
-    "side-by-side": (2, 1),
-    "stacked": (1, 2),
-    "rows": (1, 2),
-}
+SQUEEZE: dict[Packing, tuple[int, int]] = {"mono": (1, 1), "side-by-side": (2, 1), "stacked": (1, 2), "rows": (1, 2)}
 """How many times as wide and as tall a packed frame is as one of its eyes."""
 _FEWEST_MATCHES = 8
 
@@ -38,9 +33,7 @@ def unpack(frame: Array, packing: Packing) -> tuple[Array, Array]:
     return frame, frame
 
 
-def find_packing(
-    frames: Sequence[Array], among: Sequence[Packing] = ("side-by-side", "stacked", "rows")
-) -> Packing:
+def find_packing(frames: Sequence[Array], among: Sequence[Packing] = ("side-by-side", "stacked", "rows")) -> Packing:
     """The packing under which the halves of these frames show the same scene."""
     votes: dict[Packing, float] = {}
     for packing in among:
@@ -50,9 +43,7 @@ def find_packing(
         for frame in frames:
             eyes = unpack(frame, packing)
             shifts = match_features(*(find_features(eye, 80_000) for eye in eyes))[:, 2:]
-            level = np.abs(shifts[:, 1] - np.median(shifts[:, 1]) if len(shifts) else []) < 0.02 * len(
-                eyes[0]
-            )
+            level = np.abs(shifts[:, 1] - np.median(shifts[:, 1]) if len(shifts) else []) < 0.02 * len(eyes[0])
             level &= np.abs(shifts[:, 1]) < 0.15 * len(eyes[0])
             # Neighbouring rows always look alike, so there only a shift counts.
             shifted = np.mean(np.abs(shifts[level, 0]) > 2) > 0.6 if level.any() else False
@@ -62,12 +53,22 @@ def find_packing(
     return best if votes[best] >= _FEWEST_MATCHES else "mono"
 
 
+def halves_look_alike(frame: Array) -> bool:
+    """A quick look at a thumbnail, which spares most mono frames the search in `find_packing`."""
+    grey = cv2.cvtColor(resize(frame, (96, 96)), cv2.COLOR_RGB2GRAY).astype(np.float32)
+    detail = grey - cv2.blur(grey, (9, 9))
+    for first, second in (unpack(detail, "side-by-side"), unpack(detail, "stacked")):
+        y, x = len(first) // 8, first.shape[1] // 3
+        if cv2.matchTemplate(second, first[y:-y, x:-x], cv2.TM_CCOEFF_NORMED).max() > 0.35:
+            return True
+    return False
+
+
 def is_combed(image: Array) -> bool:
     """Whether neighbouring rows differ more than rows two apart do, as they do in interlaced motion."""
     rows = image[:, ::4, 1].astype(np.float32)
     near, far = (
-        np.abs(2 * rows[2:-2] - rows[2 - gap : -2 - gap] - rows[2 + gap :][: len(rows) - 4]).mean()
-        for gap in (1, 2)
+        np.abs(2 * rows[2:-2] - rows[2 - gap : -2 - gap] - rows[2 + gap :][: len(rows) - 4]).mean() for gap in (1, 2)
     )
     return bool(near > 1.1 * far)
 
@@ -85,9 +86,7 @@ def find_crop(option: str | Sequence[int] | None, eyes: Sequence[Array]) -> Box 
     x, y, width, height = integers(option, "--crop", "X,Y,W,H")
     if x + width > eyes[0].shape[1] or y + height > eyes[0].shape[0]:
         raise InputError(
-            f"--crop {option}",
-            "it reaches outside an eye's {}x{} pixels".format(*size_of(eyes[0])),
-            "Correct it",
+            f"--crop {option}", "it reaches outside an eye's {}x{} pixels".format(*size_of(eyes[0])), "Correct it"
         )
     return x, y, width, height
 
@@ -114,9 +113,7 @@ def find_overlay(images: Sequence[Array]) -> Array | None:
 
 def blank(image: Array, mask: Array | None) -> Array:
     """A copy that is black under a mask of any resolution."""
-    return (
-        image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
-    )
+    return image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
 
 
 class Capture(Settings):

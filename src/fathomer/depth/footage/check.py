@@ -87,9 +87,7 @@ def _geometry_problem(clip: Clip, matches: Array) -> str | None:
     """The first thing that is wrong with how the two eyes line up."""
     if len(matches) < _FEWEST_MATCHES:
         return "The eyes have too little in common to be matched. Use sharp, textured frames of one scene"
-    if np.percentile(np.abs(matches[:, 2:]), 80) < 0.25 or all(
-        np.array_equal(*pair[1:]) for pair in clip.samples
-    ):
+    if np.percentile(np.abs(matches[:, 2:]), 80) < 0.25 or all(np.array_equal(*pair[1:]) for pair in clip.samples):
         return "Both eyes show the same picture. Check that the right eye was recorded and is not a copy of the left"
     rows = np.median(np.abs(matches[:, 3]))
     calibration = clip.calibration
@@ -99,9 +97,7 @@ def _geometry_problem(clip: Clip, matches: Array) -> str | None:
                 f"After rectification the rows still differ by {rows:.1f} px, so the calibration does not fit. "
                 "Use this rig's own calibration, or pass --rectified if these frames are rectified already"
             )
-        return (
-            f"The pairs are not rectified: rows differ by {rows:.1f} px. Give the raw cameras' --calibration"
-        )
+        return f"The pairs are not rectified: rows differ by {rows:.1f} px. Give the raw cameras' --calibration"
     offset = calibration.rig.disparity_offset_px if calibration else 0.0
     behind = np.mean(matches[np.abs(matches[:, 3]) <= _row_limit_px(clip), 2] + offset < -0.5)
     if behind > 0.1:
@@ -121,9 +117,7 @@ def _time_offset(clip: Clip) -> int:
         window = [index for lag in _LAGS if (index := middle + lag) <= clip.indices[-1]]
         pairs = [clip.rectified(pair) for pair in clip.pairs(window)]
         if len(pairs) == len(_LAGS):
-            left, *rights = threaded_map(
-                find_features, [pairs[len(_LAGS) // 2][0], *(pair[1] for pair in pairs)]
-            )
+            left, *rights = threaded_map(find_features, [pairs[len(_LAGS) // 2][0], *(pair[1] for pair in pairs)])
             rows = [np.abs(match_features(left, right)[:, 3]) for right in rights]
             errors.append([np.median(row) if len(row) >= _FEWEST_MATCHES else 100.0 for row in rows])
     if not errors:
@@ -142,27 +136,21 @@ def check_clip(clip: Clip, timing: bool = True) -> Check:
         overlay_share=0.0 if clip.overlays[0] is None else float(clip.overlays[0].mean()),
         packing=None if clip.take.right else clip.capture.packing,
         interlaced=clip.capture.interlaced,
-        calibration=clip.calibration and clip.calibration.describe(),
-        baseline_mm=clip.calibration and clip.calibration.rig.baseline_mm,
+        calibration=clip.calibration.describe() if clip.calibration else None,
+        baseline_mm=clip.calibration.rig.baseline_mm if clip.calibration else None,
     )
     if len(matches):
         rows = np.abs(matches[:, 3])
         result.row_error_px = float(np.median(rows))
-        low, median, high = np.percentile(
-            matches[rows <= max(2 * result.row_error_px, 1), 2], [1, 50, 99]
-        ).tolist()
+        low, median, high = np.percentile(matches[rows <= max(2 * result.row_error_px, 1), 2], [1, 50, 99]).tolist()
         result.disparity_px, result.median_disparity_px = (low, high), median
     problem = _geometry_problem(clip, matches)
     if problem is not None:
-        exchanged = replace(
-            clip, overlays=clip.overlays[::-1], samples=[(i, b, a) for i, a, b in clip.samples]
-        )
+        exchanged = replace(clip, overlays=clip.overlays[::-1], samples=[(i, b, a) for i, a, b in clip.samples])
         if _geometry_problem(exchanged, _matches(exchanged, exchanged.samples[:4])) is None:
             problem = f"The eyes look swapped. {'Drop' if clip.capture.swapped else 'Pass'} --swap-eyes"
             if clip.calibration is None or clip.calibration.raw is None:
-                problem += (
-                    "; but raw, unrectified pairs show negative disparity too, and need their --calibration"
-                )
+                problem += "; but raw, unrectified pairs show negative disparity too, and need their --calibration"
     if timing and (lag := _time_offset(clip)):
         result.time_offset = lag + clip.time_offset
         problem = f"The eyes are out of step by {abs(lag)} in frames. Pass --time-offset {result.time_offset}"
@@ -188,11 +176,7 @@ def _picture(clip: Clip, result: Check) -> Array:
     for eye in (left, right):
         for y in range(size[1] // 16, size[1], size[1] // 8 + 1):
             cv2.line(eye, (0, y), (size[0], y), (80, 255, 160))
-    panels = (
-        captioned(left, "left"),
-        captioned(right, "right"),
-        colourise(disparity, low, max(high, low + 1), "px"),
-    )
+    panels = (captioned(left, "left"), captioned(right, "right"), colourise(disparity, low, max(high, low + 1), "px"))
     return grid([resize(panel, (size[0], len(panel))) for panel in panels], 3)
 
 
@@ -203,20 +187,14 @@ def check(data: PathLike, out: PathLike | None = None, **source: Unpack[SourceOp
     shown = next((i for i, one in enumerate(checks) if not one.ok), 0)
     result = replace(checks[shown], frames=sum(one.frames for one in checks))
     if len(clips) > 1:
-        result.problems = [
-            f"{c.take.name}: {p}" for c, one in zip(clips, checks, strict=True) for p in one.problems
-        ]
+        result.problems = [f"{c.take.name}: {p}" for c, one in zip(clips, checks, strict=True) for p in one.problems]
         if ranges := [one.disparity_px for one in checks if one.disparity_px]:
             result.disparity_px = min(low for low, _ in ranges), max(high for _, high in ranges)
             result.row_error_px = max(one.row_error_px or 0.0 for one in checks)
     if out is not None:
         picture = _picture(clips[shown], checks[shown])
         write_image(output_folder(out) / "check.png", picture)
-        report = Report(f"Data check: {data}").text(
-            ". ".join(result.problems) or "This footage can teach depth."
-        )
-        report.tables(result.table()).picture(
-            f"Rectified pair and disparity: {clips[shown].take.name}", picture
-        )
+        report = Report(f"Data check: {data}").text(". ".join(result.problems) or "This footage can teach depth.")
+        report.tables(result.table()).picture(f"Rectified pair and disparity: {clips[shown].take.name}", picture)
         report.write(output_folder(out) / "report.html")
     return result

@@ -42,29 +42,22 @@ class Clip:
             if all(same_shape(size_of(eye), self.capture.eye_size) for eye in eyes):
                 yield index, *(self.capture.picture(resize(eye, self.capture.eye_size)) for eye in eyes)  # type: ignore[misc]
             else:
-                log.warning(
-                    "Skipped frame %s: its shape differs from the others'.", self.take.left.name(index)
-                )
+                log.warning("Skipped frame %s: its shape differs from the others'.", self.take.left.name(index))
 
     def rectified(self, pair: Pair, size: Size | None = None) -> tuple[Array, Array]:
         """A pair rectified at `size`, with overlays blanked."""
-        left, right = (
-            rectify(blank(pair[1 + eye], self.overlays[eye]), self.calibration, eye, size) for eye in (0, 1)
-        )
+        pictures = enumerate(map(blank, pair[1:], self.overlays))
+        left, right = (rectify(picture, self.calibration, eye, size) for eye, picture in pictures)
         return left, right
 
 
-def stored_frames(
-    take: Take, indices: Sequence[int], time_offset: int = 0, swapped: bool = False
-) -> Iterator[Pair]:
+def stored_frames(take: Take, indices: Sequence[int], time_offset: int = 0, swapped: bool = False) -> Iterator[Pair]:
     """For each position, the stored frames that hold its left and its right eye."""
     first, second = (take.left, take.right or take.left)[:: -1 if swapped else 1]
     if first is second and not time_offset:
         frames = ((frame, frame) for frame in first.read(indices))
     else:
-        frames = zip(
-            first.read(indices), second.read([index + time_offset for index in indices]), strict=True
-        )  # type: ignore[assignment]
+        frames = zip(first.read(indices), second.read([index + time_offset for index in indices]), strict=True)  # type: ignore[assignment]
     for index, (left, right) in zip(indices, frames, strict=True):
         if left is not None and right is not None:
             yield index, left, right

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -72,9 +73,7 @@ def _entry(folder: Path, name: str) -> Path:
 
 def _scared(root: Path, purpose: Purpose) -> list[Take]:
     keyframes = [
-        folder
-        for folder in _having(root, "left_image.png", 2)
-        if child_named(folder, "endoscope_calibration.yaml")
+        folder for folder in _having(root, "left_image.png", 2) if child_named(folder, "endoscope_calibration.yaml")
     ]
     chosen = [
         k for k in keyframes if bool(_SCARED_TEST_SET.fullmatch(k.parent.name)) == (purpose == "test")
@@ -84,12 +83,10 @@ def _scared(root: Path, purpose: Purpose) -> list[Take]:
 
     def take(folder: Path) -> Take:
         name = f"{folder.resolve().parent.name}/{folder.resolve().name}"
-        description = lambda: Description.read(_entry(folder, "endoscope_calibration.yaml"))  # noqa: E731
+        description = partial(Description.read, _entry(folder, "endoscope_calibration.yaml"))
         video, points = folder / "data" / "rgb.mp4", folder / "data" / "scene_points.tar.gz"
         if video.exists() and (purpose == "train" or points.exists()):
-            return Take(
-                name, open_frames(video), None, description, truth.scene_points(points), "scared", "stacked"
-            )
+            return Take(name, open_frames(video), None, description, truth.scene_points(points), "scared", "stacked")
         left, right = (ImageFiles([_entry(folder, f"{side}_image.png")]) for side in ("left", "right"))
         depth = child_named(folder, "left_depth_map.tiff")
         return Take(
@@ -97,7 +94,7 @@ def _scared(root: Path, purpose: Purpose) -> list[Take]:
             left,
             right,
             description,
-            lambda _: depth and Truth(truth.read_points(depth, depth)),
+            lambda _: Truth(truth.read_points(depth, depth)) if depth else None,
             "scared",
         )
 
@@ -111,16 +108,11 @@ def _serv_ct(root: Path, purpose: Purpose) -> list[Take]:
 
         def read(_: int) -> Truth | None:
             kinds = ("depthl", "disparity", "occlusionl")
-            return reference and truth.serv_ct_truth(*(_entry(reference, kind) / left.name for kind in kinds))
+            return truth.serv_ct_truth(*(_entry(reference, kind) / left.name for kind in kinds)) if reference else None
 
         name = f"{folder.resolve().name}/{left.stem}"
         return Take(
-            name,
-            ImageFiles([left]),
-            ImageFiles([right]),
-            lambda: Description.read(calibration),
-            read,
-            "serv-ct",
+            name, ImageFiles([left]), ImageFiles([right]), lambda: Description.read(calibration), read, "serv-ct"
         )
 
     takes = []
@@ -132,14 +124,11 @@ def _serv_ct(root: Path, purpose: Purpose) -> list[Take]:
 
 def _middlebury(root: Path, purpose: Purpose) -> list[Take]:
     def take(folder: Path) -> Take:
-        disparity, mask = (
-            child_named(folder, "disp0gt.pfm", "disp0.pfm"),
-            child_named(folder, "mask0nocc.png"),
-        )
+        disparity, mask = (child_named(folder, "disp0gt.pfm", "disp0.pfm"), child_named(folder, "mask0nocc.png"))
 
         def read(_: int) -> Truth | None:
             occluded = None if mask is None else read_pixels(mask) != 255
-            return disparity and Truth(disparity_px=truth.read_pfm(disparity), occluded=occluded)
+            return Truth(disparity_px=truth.read_pfm(disparity), occluded=occluded) if disparity else None
 
         left, right = (ImageFiles([_entry(folder, name)]) for name in ("im0.png", "im1.png"))
         return Take(folder.resolve().name, left, right, lambda: Description.beside(folder), read)
@@ -179,9 +168,7 @@ def _da_vinci(root: Path, purpose: Purpose) -> list[Take]:
     def description() -> Description | None:
         found = Description.beside(folder) or Description.beside(folder.resolve().parent)
         if found is None and read_pixels(left.files[0]).shape[1::-1] == _DA_VINCI_SIZE:
-            log.info(
-                "%s has the layout of Hamlyn's daVinci set; using that set's published calibration.", folder
-            )
+            log.info("%s has the layout of Hamlyn's daVinci set; using that set's published calibration.", folder)
             return Description.of_rig(373.47833, 5.63117, _DA_VINCI_SIZE, (182.91805, 113.73))
         return found
 

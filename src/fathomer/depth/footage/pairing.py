@@ -72,15 +72,9 @@ def pair_folders(left: Path, right: Path) -> tuple[Frames, Frames]:
 def _paired(left: dict[str, Path], right: dict[str, Path], folder: Path) -> tuple[Frames, Frames]:
     shared = [key for key in left if key in right]
     if not shared:
-        raise InputError(
-            folder, "no left image has a right image of the same name", "Name each pair's two files alike"
-        )
-    if alone := [
-        side[key] for side, other in ((left, right), (right, left)) for key in side if key not in other
-    ]:
-        log.warning(
-            "Skipped %d images that have no partner in the other eye, such as %s.", len(alone), alone[0]
-        )
+        raise InputError(folder, "no left image has a right image of the same name", "Name each pair's two files alike")
+    if alone := [side[key] for side, other in ((left, right), (right, left)) for key in side if key not in other]:
+        log.warning("Skipped %d images that have no partner in the other eye, such as %s.", len(alone), alone[0])
     return ImageFiles([left[key] for key in shared]), ImageFiles([right[key] for key in shared])
 
 

@@ -12,15 +12,7 @@ from fathomer.core.frames import select
 from fathomer.core.progress import log
 from fathomer.core.settings import integers, picked
 from fathomer.depth.calibration.description import Description
-from fathomer.depth.footage.capture import (
-    SQUEEZE,
-    Capture,
-    find_crop,
-    find_overlay,
-    find_packing,
-    is_combed,
-    unpack,
-)
+from fathomer.depth.footage.capture import SQUEEZE, Capture, find_crop, find_overlay, find_packing, is_combed, unpack
 from fathomer.depth.footage.clip import Clip, stored_frames
 from fathomer.depth.footage.layouts import Purpose, Take, find_takes
 from fathomer.depth.footage.options import SourceOptions
@@ -44,9 +36,7 @@ def open_stereo(
     clips = []
     for take, start, length in zip(takes, np.cumsum([0, *lengths]), lengths, strict=False):
         indices = chosen[(chosen >= start) & (chosen < start + length)] - start
-        indices = indices[
-            (indices + offset >= 0) & (indices + offset < len(take.right or take.left))
-        ].tolist()
+        indices = indices[(indices + offset >= 0) & (indices + offset < len(take.right or take.left))].tolist()
         if indices:
             clip = _clip(take, indices, options, max(2, _SAMPLES // len(takes)), path)
             clips.append(replace(clip, calibration=_calibration(clip, options)) if calibrated else clip)
@@ -77,22 +67,17 @@ def _clip(take: Take, indices: list[int], options: SourceOptions, samples: int, 
     sizes = [size_of(pair[0]) for pair in eyes]
     size = max(sizes, key=sizes.count)
     usable = [
-        (pair[0], both)
-        for pair, both in zip(stored, eyes, strict=True)
-        if size_of(both[0]) == size_of(both[1]) == size
+        (pair[0], both) for pair, both in zip(stored, eyes, strict=True) if size_of(both[0]) == size_of(both[1]) == size
     ]
     if not usable:
         raise InputError(path, "the left and right frames differ in size", "Store both eyes alike")
     if min(size) < _SMALLEST_EYE_PX:
-        raise InputError(
-            path, f"an eye has only {size[0]}x{size[1]} pixels", "Use the footage at its full size"
-        )
+        raise InputError(path, f"an eye has only {size[0]}x{size[1]} pixels", "Use the footage at its full size")
     capture = Capture(
         packing=packing,
         eye_size=size,
         crop=find_crop(options.get("crop"), [eye for _, both in usable for eye in both]),
-        interlaced=packing != "rows"
-        and (take.left.interlaced or any(is_combed(both[0]) for _, both in usable)),
+        interlaced=packing != "rows" and (take.left.interlaced or any(is_combed(both[0]) for _, both in usable)),
         swapped=swapped,
     )
     pairs = [(index, capture.picture(left), capture.picture(right)) for index, (left, right) in usable]
@@ -106,9 +91,7 @@ def given_description(options: SourceOptions, size: Size) -> Description | None:
     if focal_px is None:
         return Description.read(files) if (files := options.get("calibration")) else None
     if baseline_mm is None or options.get("calibration"):
-        raise InputError(
-            "--focal-px", "it goes with --baseline-mm, in place of --calibration", "Give those two alone"
-        )
+        raise InputError("--focal-px", "it goes with --baseline-mm, in place of --calibration", "Give those two alone")
     return Description.of_rig(focal_px, baseline_mm, _stated_size(options) or size)
 
 
@@ -117,24 +100,18 @@ def _stated_size(options: SourceOptions) -> Size | None:
     return None if stated is None else integers(stated, "--calibration-size", "WxH")  # type: ignore[return-value]
 
 
-def fitting_calibrations(
-    description: Description, capture: Capture, options: SourceOptions
-) -> list[Calibration]:
+def fitting_calibrations(description: Description, capture: Capture, options: SourceOptions) -> list[Calibration]:
     """The description fitted as raw, as rectified or as both: whatever the frames and options allow."""
     if stated := _stated_size(options):
         description = description.with_size(stated)
     raw = options.get("raw")
     if raw and True not in description.kinds:
-        raise InputError(
-            description.origin, "it describes rectified frames only", "Give the raw cameras' calibration"
-        )
+        raise InputError(description.origin, "it describes rectified frames only", "Give the raw cameras' calibration")
     fitted, errors = [], []
     for kind in [raw] if raw is not None and raw in description.kinds else description.kinds:
         try:
             squeeze = SQUEEZE[capture.packing]
-            calibration = description.fit(
-                kind, capture.eye_size, capture.crop, squeeze, options.get("baseline_mm")
-            )
+            calibration = description.fit(kind, capture.eye_size, capture.crop, squeeze, options.get("baseline_mm"))
             fitted.append(calibration.rectified() if raw is False else calibration)
         except InputError as error:
             errors.append(error)
@@ -147,14 +124,10 @@ def _calibration(clip: Clip, options: SourceOptions) -> Calibration | None:
     description = given_description(options, clip.size) or clip.take.description()
     if description is None:
         if options.get("baseline_mm") is not None:
-            raise InputError(
-                "--baseline-mm", "there is no calibration for it to correct", "Give --focal-px too"
-            )
+            raise InputError("--baseline-mm", "there is no calibration for it to correct", "Give --focal-px too")
         return None
     candidates = fitting_calibrations(description, clip.capture, options)
-    calibration = (
-        candidates[0] if len(candidates) == 1 else min(candidates, key=lambda c: _row_error(clip, c))
-    )
+    calibration = candidates[0] if len(candidates) == 1 else min(candidates, key=lambda c: _row_error(clip, c))
     if clip.indices[0] == 0 or len(clip.indices) > 1:
         log.info("Calibration from %s: %s.", description.origin, calibration.describe())
     return calibration

@@ -73,11 +73,7 @@ def scene_points(archive: Path) -> TruthReader:
     @cache
     def members() -> dict[int, tarfile.TarInfo]:
         with tarfile.open(archive) as file:
-            return {
-                int(n[1]): item
-                for item in file
-                if (n := re.search(r"(\d+)\.tiff?$", item.name)) and item.isfile()
-            }
+            return {int(n[1]): item for item in file if (n := re.search(r"(\d+)\.tiff?$", item.name)) and item.isfile()}
 
     reader: list[tarfile.TarFile] = []  # kept open, because a gzip file can only be read from its start
 

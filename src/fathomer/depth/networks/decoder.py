@@ -40,9 +40,7 @@ class LearnableSkip(nn.Module):
 class Stage(nn.Module):
     """Doubles the resolution."""
 
-    def __init__(
-        self, settings: NetworkSettings, index: int, widths: Sequence[int], wirings: Iterator[Wiring]
-    ) -> None:
+    def __init__(self, settings: NetworkSettings, index: int, widths: Sequence[int], wirings: Iterator[Wiring]) -> None:
         """`widths` are the encoder's, coarsest first, and then the image's."""
         super().__init__()
         before = settings.decoder_widths[index - 1] if index else widths[0]
@@ -88,14 +86,10 @@ class Stage(nn.Module):
 class Decoder(nn.Module):
     """Turns the encoder's maps into raw predictions."""
 
-    def __init__(
-        self, settings: NetworkSettings, encoder_widths: Sequence[int], wirings: Iterator[Wiring]
-    ) -> None:
+    def __init__(self, settings: NetworkSettings, encoder_widths: Sequence[int], wirings: Iterator[Wiring]) -> None:
         super().__init__()
         widths = [*reversed(encoder_widths), 3]
-        self.stages = nn.ModuleList(
-            Stage(settings, i, widths, wirings) for i in range(len(settings.decoder_widths))
-        )
+        self.stages = nn.ModuleList(Stage(settings, i, widths, wirings) for i in range(len(settings.decoder_widths)))
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
         """`maps` are the image and the encoder's maps, finest first. So are the predictions."""

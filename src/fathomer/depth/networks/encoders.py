@@ -28,9 +28,7 @@ class Stem(nn.Module):
         # Texture is faint beside shading. Without this balance, each update to a filter's sum drowns it.
         mean = self.weight.mean((2, 3), keepdim=True)
         weight = self.weight - 0.8 * mean
-        return self.finish(
-            functional.conv2d(torch.add(image.new_tensor(0.1), image, alpha=2).log_(), weight, stride=4)
-        )
+        return self.finish(functional.conv2d(torch.add(image.new_tensor(0.1), image, alpha=2).log_(), weight, stride=4))
 
 
 class Residual(nn.Module):
@@ -60,9 +58,7 @@ def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> Stage
     shapes = zip((stem or 3, *settings.widths), settings.widths, settings.kernels, strict=False)
     for stage, (before, width, kernel) in enumerate(shapes):
         if settings.encoder == "vgg":
-            stages.append(
-                nn.Sequential(plain_conv(before, width, kernel), plain_conv(width, width, kernel, 2))
-            )
+            stages.append(nn.Sequential(plain_conv(before, width, kernel), plain_conv(width, width, kernel, 2)))
         else:
             heads = settings.heads if stage >= settings.attention_from else 0
             stages.append(wired_stage(next(wirings), before, width, kernel, heads, settings.activation))

@@ -26,10 +26,7 @@ class DepthNetwork(nn.Module):
     ceiling: Tensor  # the most that the paper's sigmoid can predict
 
     def __init__(
-        self,
-        settings: NetworkSettings,
-        wirings: Sequence[Wiring] = (),
-        pretrained_config: dict[str, Any] | None = None,
+        self, settings: NetworkSettings, wirings: Sequence[Wiring] = (), pretrained_config: dict[str, Any] | None = None
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -49,9 +46,7 @@ class DepthNetwork(nn.Module):
         """A stored model's network."""
         manifest = folder.manifest
         settings = settings or DepthConfig.parse(manifest.config, folder.path).network
-        network = cls(
-            settings, manifest.wirings, DepthDetails.parse(manifest.details, folder.path).pretrained_config
-        )
+        network = cls(settings, manifest.wirings, DepthDetails.parse(manifest.details, folder.path).pretrained_config)
         load_weights(network, folder)
         return network
 

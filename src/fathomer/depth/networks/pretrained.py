@@ -20,9 +20,7 @@ def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
     try:
         from transformers import Dinov2Config, Dinov2Model
     except ImportError:
-        raise InputError(
-            "preset accurate", "it needs transformers", "Install Fathomer's accurate extra"
-        ) from None
+        raise InputError("preset accurate", "it needs transformers", "Install Fathomer's accurate extra") from None
     if stored_config is not None:
         return Dinov2Model(Dinov2Config.from_dict(stored_config))
     for local in (True, False):  # the hub is asked only for what is not already here
@@ -30,9 +28,7 @@ def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
             return Dinov2Model.from_pretrained(name, local_files_only=local, use_safetensors=True)
         except (OSError, ValueError):
             continue
-    raise InputError(
-        name, "no DINOv2 model could be loaded from it", "Give a folder or a hub name with --encoder"
-    )
+    raise InputError(name, "no DINOv2 model could be loaded from it", "Give a folder or a hub name with --encoder")
 
 
 class PretrainedFeatures(nn.Module):
@@ -41,9 +37,7 @@ class PretrainedFeatures(nn.Module):
     def __init__(self, dinov2: Any, widths: Sequence[int]) -> None:
         super().__init__()
         self.dinov2 = dinov2.requires_grad_(False)
-        self.project = nn.ModuleList(
-            nn.Conv2d(2 * dinov2.config.hidden_size, width, 1) for width in widths[1:]
-        )
+        self.project = nn.ModuleList(nn.Conv2d(2 * dinov2.config.hidden_size, width, 1) for width in widths[1:])
 
     def stored_config(self) -> dict[str, Any]:
         """What rebuilds the architecture without the hub."""
@@ -56,13 +50,9 @@ class PretrainedFeatures(nn.Module):
         columns, patch = round(_TOKENS / rows), self.dinov2.config.patch_size
         with torch.no_grad():
             image = functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
-            image = (image - image.new_tensor(_MEAN)[:, None, None]) / image.new_tensor(_DEVIATION)[
-                :, None, None
-            ]
+            image = (image - image.new_tensor(_MEAN)[:, None, None]) / image.new_tensor(_DEVIATION)[:, None, None]
             layers = self.dinov2.eval()(image, output_hidden_states=True).hidden_states
-            tokens = torch.cat(
-                [self.dinov2.layernorm(layers[i])[:, 1:] for i in (2 * len(layers) // 3, -1)], 2
-            )
+            tokens = torch.cat([self.dinov2.layernorm(layers[i])[:, 1:] for i in (2 * len(layers) // 3, -1)], 2)
         features = tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
         added = (
             own + functional.interpolate(project(features), own.shape[2:], mode="bilinear")

@@ -53,9 +53,7 @@ class Steadier:
     def __call__(self, image: Array, parallax: Array) -> Array:
         if not self.strength:
             return parallax
-        grey = cv2.blur(
-            resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size_of(parallax)).astype(np.float32), (3, 3)
-        )
+        grey = cv2.blur(resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size_of(parallax)).astype(np.float32), (3, 3))
         if self.previous is not None:
             change = cv2.blur(cv2.absdiff(grey, self.previous[0]), (9, 9))
             parallax = parallax + self.strength * np.exp(-((change / 5) ** 2)) * (self.previous[1] - parallax)
@@ -94,10 +92,7 @@ class DepthModel:
         return [result for chunk in batched(map(prepare, images), _BATCH) for result in self.run(chunk)]
 
     def stream(
-        self,
-        source: PathLike | int | Iterable[Array] | Stream,
-        steady: float = 0.0,
-        **options: Unpack[SourceOptions],
+        self, source: PathLike | int | Iterable[Array] | Stream, steady: float = 0.0, **options: Unpack[SourceOptions]
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
@@ -110,9 +105,7 @@ class DepthModel:
             views: dict[tuple[int, ...], View] = {}
             for name, frame in stream.frames:
                 if frame.shape not in views:
-                    views[frame.shape] = resolve_view(
-                        self.details, frame, options, stream.origin, inspect=True
-                    )
+                    views[frame.shape] = resolve_view(self.details, frame, options, stream.origin, inspect=True)
                 yield self.prepare(frame, views[frame.shape], name)
 
         # Reading ahead would only make a camera's frames stale.
@@ -127,16 +120,12 @@ class DepthModel:
         if overlay is not None:
             marks = resize(overlay * 255, size_of(picture)) > 0
             hidden = marks if hidden is None else hidden | marks
-        return Prepared(
-            name, view, picture, hidden, rectify(shown, view.calibration, 0, self.details.input_size)
-        )
+        return Prepared(name, view, picture, hidden, rectify(shown, view.calibration, 0, self.details.input_size))
 
     def run(self, items: Sequence[Prepared], steadier: Steadier | None = None) -> list[Prediction]:
         """Run the network, and bring its maps back to each picture's pixels."""
         parallax, deviation, embedding = self.graph(np.stack([item.network_input for item in items]))
-        novelty = (
-            self.details.familiarity.novelty(embedding) if self.details.familiarity else np.zeros(len(items))
-        )
+        novelty = self.details.familiarity.novelty(embedding) if self.details.familiarity else np.zeros(len(items))
         return [
             self._result(item, steadier(item.network_input, own) if steadier else own, relative, float(novel))
             for item, own, relative, novel in zip(items, parallax, deviation, novelty, strict=True)
@@ -152,14 +141,12 @@ class DepthModel:
             depth, uncertainty = None, unrectify(deviation_px, None, size)
         else:
             depth = unrectified_depth(disparity, calibration, size_of(small))
-            uncertainty = unrectify(
-                deviation_px / (small + calibration.rig.disparity_offset_px), calibration, size
-            )
+            uncertainty = unrectify(deviation_px / (small + calibration.rig.disparity_offset_px), calibration, size)
             uncertainty *= depth
         if item.hidden is not None:
-            for values in (uncertainty, disparity if depth is None else depth):
+            for values in [uncertainty] if depth is None else [uncertainty, depth]:
                 np.copyto(values, np.nan, where=item.hidden)
-        camera = calibration and calibration.camera
+        camera = calibration.camera if calibration else None
         return Prediction(item.picture, disparity, depth, uncertainty, novelty, camera, item.name)
 
     def value_range(self, result: Prediction) -> tuple[float, float]:

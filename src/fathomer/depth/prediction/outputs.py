@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Unpack, get_args
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -28,7 +28,7 @@ from fathomer.depth.prediction.page import UNFAMILIAR, add_prediction
 from fathomer.depth.prediction.preview import colourise
 from fathomer.depth.prediction.result import Prediction
 
-Output = Literal["npy", "uncertainty", "png", "preview", "video", "ply", "page"]
+OUTPUTS = ("npy", "uncertainty", "png", "preview", "video", "ply", "page")
 _PNG_HEADROOM = 4  # times the far end of the colour scale
 
 
@@ -52,24 +52,18 @@ class Predictions:
 class _Writer:
     """Writes each frame's files, on a scale that is fixed for the whole input."""
 
-    def __init__(
-        self, out: Path, save: Collection[str], first: Prediction, colour_range: tuple[float, float]
-    ) -> None:
+    def __init__(self, out: Path, save: Collection[str], first: Prediction, colour_range: tuple[float, float]) -> None:
         self.out, self.save, self.range = out, save, colour_range
         self.quantity: Any = "disparity" if first.depth is None else "depth"
         self.unit: Any = "px" if first.depth is None else "mm"
-        self.png_steps = float(
-            min(256.0, 2 ** np.floor(np.log2(65535 / (_PNG_HEADROOM * max(colour_range[1], 1e-3)))))
-        )
+        self.png_steps = float(min(256.0, 2 ** np.floor(np.log2(65535 / (_PNG_HEADROOM * max(colour_range[1], 1e-3))))))
 
     def preview(self, result: Prediction) -> Array:
-        return colourise(
-            getattr(result, self.quantity), *self.range, self.unit, near_is_low=result.depth is not None
-        )
+        return colourise(result.values, *self.range, self.unit, near_is_low=result.depth is not None)
 
     def write(self, result: Prediction) -> tuple[object, ...]:
         """Write a frame's own files, and return its row of frames.csv."""
-        values, stem = getattr(result, self.quantity), self.out / result.name
+        values, stem = result.values, self.out / result.name
         if "npy" in self.save:
             np.save(f"{stem}_{self.quantity}.npy", values)
         if "uncertainty" in self.save:
@@ -84,21 +78,14 @@ class _Writer:
         if "ply" in self.save:
             write_ply(Path(f"{stem}.ply"), result)
         known = (sample := values[::8, ::8])[np.isfinite(sample)]
-        return (
-            result.name,
-            float(np.median(known)) if known.size else "",
-            result.novelty,
-            int(result.unfamiliar),
-        )
+        return (result.name, float(np.median(known)) if known.size else "", result.novelty, int(result.unfamiliar))
 
 
 def _outputs(save: Collection[str] | None, stream: Stream) -> set[str]:
     if save is None:
         return {"npy", "page", "preview" if stream.fps is None else "video"}
-    if unknown := set(save) - set(get_args(Output)):
-        raise InputError(
-            f"--save {', '.join(sorted(unknown))}", "unknown", f"Choose among {', '.join(get_args(Output))}"
-        )
+    if unknown := set(save) - set(OUTPUTS):
+        raise InputError(f"--save {', '.join(sorted(unknown))}", "unknown", f"Choose among {', '.join(OUTPUTS)}")
     return set(save)
 
 
@@ -106,12 +93,12 @@ def predict(
     model: DepthModel | PathLike,
     source: PathLike | int,
     out: PathLike,
-    save: Collection[Output] | None = None,
+    save: Collection[str] | None = None,
     steady: float = 0.0,
     colour_range: tuple[float, float] | None = None,
     **options: Unpack[SourceOptions],
 ) -> Predictions:
-    """Write depth for every frame. By default: float arrays, previews (a video, for a video) and the first frame's page."""
+    """Write depth for every frame. `save` picks among `OUTPUTS`; by default arrays, previews and a page."""
     model = model if isinstance(model, DepthModel) else load_depth(model)
     is_folder = not isinstance(source, int) and Path(source).is_dir()
     stream = open_stream(left_frames(Path(str(source))) if is_folder else source, options.get("frames"))
@@ -141,24 +128,16 @@ def predict(
         if stream.total is None:
             stack.enter_context(suppress(KeyboardInterrupt))  # Ctrl-C is how a camera's run ends
         for result in tracked(
-            chain([first], results if stream.total is None else prefetched(results)),
-            "Predicting",
-            stream.total,
+            chain([first], results if stream.total is None else prefetched(results)), "Predicting", stream.total
         ):
             rows.append(writer.write(result))
             if "video" in outputs:
                 append(writer.preview(result))
     if "page" in outputs:
-        add_prediction(Report(f"Depth: {first.name}"), first, writer.preview(first)).write(
-            out / "report.html"
-        )
-    write_table(
-        out / "frames.csv", ("name", f"median_{writer.quantity}_{writer.unit}", "novelty", "unfamiliar"), rows
-    )
+        add_prediction(Report(f"Depth: {first.name}"), first, writer.preview(first)).write(out / "report.html")
+    write_table(out / "frames.csv", ("name", f"median_{writer.quantity}_{writer.unit}", "novelty", "unfamiliar"), rows)
     if unfamiliar := sum(row[-1] == 1 for row in rows):
         log.warning("%d of %d frames are %s.", unfamiliar, len(rows), UNFAMILIAR)
-    summary = Predictions(
-        str(out), len(rows), unfamiliar, writer.quantity, writer.unit, writer.range, writer.png_steps
-    )
+    summary = Predictions(str(out), len(rows), unfamiliar, writer.quantity, writer.unit, writer.range, writer.png_steps)
     write_json(out / "prediction.json", summary.to_json())
     return summary

@@ -1,6 +1,7 @@
 """The page of one prediction: its point cloud, and a ruler."""
 
 import base64
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,26 +25,16 @@ def add_prediction(report: Report, result: Prediction, preview: Array) -> Report
     if result.unfamiliar:
         report.text(f"This frame is {UNFAMILIAR}.")
     if result.depth is None or result.camera is None:
-        return report.picture("Frame", result.image).picture(
-            "Disparity. A calibration would give millimetres", preview
-        )
+        return report.picture("Frame", result.image).picture("Disparity. A calibration would give millimetres", preview)
     size = size_of(result.image)
     step = int(np.ceil((result.depth.size / _MOST_CELLS) ** 0.5))
     cells = np.s_[step // 2 :: step, step // 2 :: step]
     depth = result.depth[cells]
-    thinned = Prediction(
-        **vars(result)
-        | {
-            "depth": depth,
-            "uncertainty": result.uncertainty[cells],
-            "camera": result.camera.windowed((0, 0, *size), size_of(depth)),
-        }
-    )
+    camera = result.camera.windowed((0, 0, *size), size_of(depth))
+    thinned = replace(result, depth=depth, uncertainty=result.uncertainty[cells], camera=camera)
     shown = np.flatnonzero(thinned.reliable())
     data = {
-        "image": data_url(
-            resize(result.image, size if size[0] <= 1600 else (1600, round(1600 * size[1] / size[0])))
-        ),
+        "image": data_url(resize(result.image, size if size[0] <= 1600 else (1600, round(1600 * size[1] / size[0])))),
         "size": size,
         "step": step,
         "grid": size_of(depth),

@@ -31,11 +31,6 @@ def colourise(values: Array, low: float, high: float, unit: str, near_is_low: bo
         value = low + share * (high - low)
         label = f"{value:.0f}" if high - low >= 20 else f"{value:.1f}"
         draw_text(
-            bar,
-            f"{label} {unit}",
-            round(margin + share * len(ramp)),
-            height - round(8 * scale) - 1,
-            scale,
-            share,
+            bar, f"{label} {unit}", round(margin + share * len(ramp)), height - round(8 * scale) - 1, scale, share
         )
     return picture

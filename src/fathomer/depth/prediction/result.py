@@ -22,7 +22,7 @@ class Prediction:
     image: Array  # H x W x 3 uint8 RGB
     disparity: Array  # H x W float32, pixels
     depth: Array | None  # H x W float32, mm; NaN outside the picture; None without a calibration
-    uncertainty: Array  # H x W float32, one standard deviation in mm, or in pixels without a calibration
+    uncertainty: Array  # H x W float32, one standard deviation of depth, or else of disparity; NaN outside
     novelty: float  # above 1, the frame is unlike the training footage
     camera: Pinhole | None
     name: str = "frame"
@@ -32,11 +32,14 @@ class Prediction:
         """Whether the frame is unlike anything trained on, so that its scale cannot be trusted."""
         return self.novelty > 1
 
+    @property
+    def values(self) -> Array:
+        """The depth; or, without a calibration, the disparity. Both are NaN outside the picture."""
+        return self.disparity + 0 * self.uncertainty if self.depth is None else self.depth
+
     def _metric(self) -> tuple[Array, Pinhole]:
         if self.depth is None or self.camera is None:
-            raise InputError(
-                "the model", "it has no calibration, so it gives no millimetres", "Give a --calibration"
-            )
+            raise InputError("the model", "it has no calibration, so it gives no millimetres", "Give a --calibration")
         return self.depth, self.camera
 
     def _at(self, values: Array, pixel: Pixel) -> float:

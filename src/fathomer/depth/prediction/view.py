@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.details import DepthDetails, KnownRig, Overlay
-from fathomer.depth.footage.capture import SQUEEZE, Capture, find_crop, find_packing, is_combed, unpack
+from fathomer.depth.footage.capture import (
+    SQUEEZE,
+    Capture,
+    find_crop,
+    find_packing,
+    halves_look_alike,
+    is_combed,
+    unpack,
+)
 from fathomer.depth.footage.options import Packing, SourceOptions
 from fathomer.depth.footage.source import fitting_calibrations, given_description
 from fathomer.depth.rig import Calibration, same_shape
@@ -23,9 +31,7 @@ class View:
     overlay: Overlay | None = None
 
 
-def resolve_view(
-    details: DepthDetails, frame: Array, options: SourceOptions, origin: object, inspect: bool
-) -> View:
+def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, origin: object, inspect: bool) -> View:
     """The view for frames like this one.
 
     The frame's content is searched for a second eye if its shape suggests one, or if `inspect` allows the time.
@@ -43,9 +49,7 @@ def resolve_view(
     if description := given_description(options, capture.picture_size):
         trained_raw = any(rig.calibration and rig.calibration.raw for rig in details.rigs)
         fitted = fitting_calibrations(description, capture, options)
-        return View(
-            capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay
-        )
+        return View(capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay)
     fits = [(rig, fit) for rig in details.rigs for fit in _fits(rig, capture)]
     if not fits and details.rigs[0].calibration is None:
         return View(capture, None)
@@ -91,9 +95,7 @@ def _fits(rig: KnownRig, capture: Capture) -> Iterator[Capture]:
 
     interlaced = capture.interlaced or (rig.capture.interlaced and rig.capture.eye_size == capture.eye_size)
     if rig.capture.crop is not None and capture.crop is None and is_like(rig.capture.eye_size):
-        yield capture.model_copy(
-            update={"crop": rig.capture.resized(capture.eye_size).crop, "interlaced": interlaced}
-        )
+        yield capture.model_copy(update={"crop": rig.capture.resized(capture.eye_size).crop, "interlaced": interlaced})
     elif is_like(rig.capture.picture_size):
         yield capture.model_copy(update={"interlaced": interlaced})
 
@@ -107,13 +109,12 @@ def _packing(details: DepthDetails, frame: Array, inspect: bool) -> Packing:
         if as_trained and rig.capture.packing != "mono" and len(_shapes(rig, rig.capture.eye_size)) == 1:
             return rig.capture.packing
     as_mono = Capture(eye_size=size_of(frame))
-    can_be_mono = any(fit for rig in details.rigs for fit in _fits(rig, as_mono))
+    fits_as_mono = any(fit for rig in details.rigs for fit in _fits(rig, as_mono))
     squeezes = any(
         len(_shapes(rig, rig.capture.eye_size)) > 1 and rig.capture.packing != "mono" for rig in details.rigs
     )
-    if can_be_mono and not (inspect or squeezes):
+    likely_mono = not squeezes and (fits_as_mono or details.rigs[0].calibration is None)
+    if likely_mono and ((fits_as_mono and not inspect) or not halves_look_alike(frame)):
         return "mono"
-    rows: tuple[Packing, ...] = (
-        ("rows",) if any(rig.capture.packing == "rows" for rig in details.rigs) else ()
-    )
+    rows: tuple[Packing, ...] = ("rows",) if any(rig.capture.packing == "rows" for rig in details.rigs) else ()
     return find_packing([frame], ("side-by-side", "stacked", *rows))

@@ -14,9 +14,7 @@ def _signed(noise: Tensor) -> Tensor:
 
 def flip_eyes(eyes: Tensor, flipped: Tensor) -> Tensor:
     """Mirror the chosen examples of B x 2 x H x W x ..., and exchange their eyes, as a mirror does."""
-    return torch.stack(
-        [pair.flip(0, 2) if flip else pair for pair, flip in zip(eyes, flipped.tolist(), strict=True)]
-    )
+    return torch.stack([pair.flip(0, 2) if flip else pair for pair, flip in zip(eyes, flipped.tolist(), strict=True)])
 
 
 def jitter_colour(images: Tensor, noise: Tensor, settings: AugmentationSettings) -> Tensor:
@@ -27,9 +25,7 @@ def jitter_colour(images: Tensor, noise: Tensor, settings: AugmentationSettings)
     gain = (low + (high - low) * noise[:, 2:3]) * (1 + settings.channel_gain * _signed(noise[:, 3:6]))
     gain = 1 + on * (gain - 1)
     # exp(gamma x log) is several times as fast as pow with a tensor exponent.
-    return (
-        images.add_(1e-6).log_().mul_(gamma[..., None, None]).exp_().mul_(gain[..., None, None]).clamp_(max=1)
-    )
+    return images.add_(1e-6).log_().mul_(gamma[..., None, None]).exp_().mul_(gain[..., None, None]).clamp_(max=1)
 
 
 class Warp:
@@ -45,10 +41,7 @@ class Warp:
         cos, sin = (f(settings.turn_rad * values[:, 1]) / self.zoom for f in (torch.cos, torch.sin))
         x, y = (2 * settings.shift * values[:, 2:]).T
         self.source_from_seen = torch.stack([cos, -sin / aspect, x, sin * aspect, cos, y], 1).view(-1, 2, 3)
-        back = (
-            torch.stack([cos, sin / aspect, -sin * aspect, cos], 1).view(-1, 2, 2)
-            * self.zoom[:, None, None] ** 2
-        )
+        back = torch.stack([cos, sin / aspect, -sin * aspect, cos], 1).view(-1, 2, 2) * self.zoom[:, None, None] ** 2
         self.seen_from_source = torch.cat([back, -back @ self.source_from_seen[:, :, 2:]], 2)
 
     def apply(self, images: Tensor) -> Tensor:
@@ -60,8 +53,7 @@ class Warp:
     def undo(self, prediction: Tensor) -> tuple[Tensor, Tensor]:
         """The prediction in the source's pixels and scale, and where the network saw the source."""
         grid = affine_grid(self.seen_from_source, *prediction.shape[2:])
-        moved = functional.grid_sample(prediction, grid, padding_mode="border", align_corners=False)
+        last = 1 - 1 / grid.new_tensor(prediction.shape[:1:-1])  # MPS has no border padding
+        moved = functional.grid_sample(prediction, grid.clamp(-last, last), align_corners=False)
         factors = torch.stack([1 / self.zoom, torch.ones_like(self.zoom)], 1)
-        return moved * factors[..., None, None], ((grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1))[
-            :, None
-        ]
+        return moved * factors[..., None, None], ((grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1))[:, None]

@@ -40,8 +40,7 @@ class Preparation:
         fields = [("images", "u1", (2, height, width, 3))]
         return np.dtype(
             fields
-            + [("hints", "<f2", half), ("contrast", "i1", half), ("usable", "u1", half)]
-            * bool(self.matching_size)
+            + [("hints", "<f2", half), ("contrast", "i1", half), ("usable", "u1", half)] * bool(self.matching_size)
         )
 
     def prepare(self, clip: Clip, pair: Pair) -> Array:
@@ -88,9 +87,7 @@ class CachedPairs:
 def cache_pairs(clip: Clip, indices: Sequence[int], preparation: Preparation, folder: Path) -> CachedPairs:
     """These pairs' records. Of several processes that ask at once, one makes them and the others wait."""
     files = clip.take.left.files + (clip.take.right.files if clip.take.right else [])
-    stamps = [
-        (str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files
-    ]
+    stamps = [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
     recipe = repr((_VERSION, preparation, clip.capture, clip.calibration, clip.time_offset))
     key = hashlib.sha256(json.dumps([stamps, list(indices), recipe]).encode()).hexdigest()[:24]
     path = output_folder(folder) / f"{key}.pairs"

@@ -46,7 +46,7 @@ class Examples:
             cached, scale = self.parts[part]
             records.append(cached.read(int(index - ends[part]) + cached.count))
             scales.append((scale.gain_px, scale.offset_px))
-        fields = {name: np.stack([record[name] for record in records]) for name in records[0].dtype.names}
+        fields = {name: np.stack([record[name] for record in records]) for name in records[0].dtype.names or ()}
         return fields | {"scale": np.array(scales, np.float32)}
 
     def variation(self) -> float:
@@ -86,9 +86,7 @@ def _split(clips: Sequence[Clip], share: float, data: PathLike) -> list[tuple[li
     return splits
 
 
-def _reference_baseline(
-    clips: Sequence[Clip], sources: Sequence[Source], inherited: float | None
-) -> float | None:
+def _reference_baseline(clips: Sequence[Clip], sources: Sequence[Source], inherited: float | None) -> float | None:
     calibrations = [clip.calibration for clip in clips if clip.calibration is not None]
     if len(calibrations) == len(clips):
         return inherited or calibrations[0].rig.baseline_mm
@@ -104,23 +102,17 @@ def _reference_baseline(
 
 def _true_shape(clip: Clip) -> tuple[float, float]:
     """The picture's size with square pixels."""
-    stretch = (
-        1.0 if clip.calibration is None else clip.calibration.rig.focal_y_px / clip.calibration.rig.focal_px
-    )
+    stretch = 1.0 if clip.calibration is None else clip.calibration.rig.focal_y_px / clip.calibration.rig.focal_px
     return clip.size[0] * max(stretch, 1), clip.size[1] / min(stretch, 1)
 
 
 def _matching_size(clip: Clip, size: Size, fineness: float) -> Size:
     """Between the network's size and twice that, and no finer than the footage."""
-    width, height = (
-        max(side, min(round(side * fineness), own)) for side, own in zip(size, clip.size, strict=True)
-    )
+    width, height = (max(side, min(round(side * fineness), own)) for side, own in zip(size, clip.size, strict=True))
     return width, height
 
 
-def build_dataset(
-    sources: Sequence[Source], config: DepthConfig, cache: Path, parent: DepthDetails | None
-) -> Dataset:
+def build_dataset(sources: Sequence[Source], config: DepthConfig, cache: Path, parent: DepthDetails | None) -> Dataset:
     """Check, split and cache the footage."""
     clips: list[Clip] = []
     checks: list[Check] = []
@@ -130,14 +122,12 @@ def build_dataset(
         checks += [require_usable(clip, data) for clip in opened]
         splits += _split(opened, config.validation_share, data)
         clips += opened
-    baseline_mm = _reference_baseline(clips, sources, parent and parent.reference_baseline_mm)
+    baseline_mm = _reference_baseline(clips, sources, parent.reference_baseline_mm if parent else None)
     size = config.input_size(_true_shape(clips[0]))
     available = [sum(len(split[part]) for split in splits) for part in (0, 1)]
     settings = config.training
     affordable = (settings.minutes or np.inf) * _PAIRS_A_MINUTE
-    most = min(
-        max(affordable, _FEWEST_PAIRS), (settings.steps or np.inf) * settings.batch_size * 8, available[0]
-    )
+    most = min(max(affordable, _FEWEST_PAIRS), (settings.steps or np.inf) * settings.batch_size * 8, available[0])
     quota = most, min(max(most / 12, 4), _MOST_VALIDATION_PAIRS)
     fineness = float(np.clip(2 * (_FINE_MATCHING_PAIRS * min(affordable, 1600) / most) ** (1 / 3), 1, 2))
     parts: tuple[list[tuple[CachedPairs, Scale]], ...] = [], []
@@ -145,9 +135,7 @@ def build_dataset(
     for clip, check, split in zip(clips, checks, splits, strict=True):
         scale = Scale.of(clip.calibration, baseline_mm, clip.size[0])
         assert check.disparity_px is not None
-        ranges.append(
-            scale.parallax(np.array([*check.disparity_px, check.median_disparity_px])).clip(min=1e-3)
-        )
+        ranges.append(scale.parallax(np.array([*check.disparity_px, check.median_disparity_px])).clip(min=1e-3))
         low, high = np.divide(check.search_range_px(scale.offset_px), clip.size[0]).tolist()
         for part, indices in enumerate(split):
             if indices:
@@ -155,22 +143,16 @@ def build_dataset(
                 preparation = Preparation(
                     size, _matching_size(clip, size, fineness) if hinted else None, (low, high), baseline_mm
                 )
-                chosen = clip.take.left.spread(
-                    indices, int(np.ceil(quota[part] * len(indices) / available[part]))
-                )
+                chosen = clip.take.left.spread(indices, int(np.ceil(quota[part] * len(indices) / available[part])))
                 parts[part].append(
-                    (
-                        cache_pairs(clip, chosen, preparation, cache),
-                        Scale.of(clip.calibration, baseline_mm, 1),
-                    )
+                    (cache_pairs(clip, chosen, preparation, cache), Scale.of(clip.calibration, baseline_mm, 1))
                 )
     training, validation = Examples(parts[0]), Examples(parts[1])
     if not (len(training) and len(validation)):
         raise InputError(sources[0][0], "too few pairs can be read", "Check the files named above")
     lows, highs, medians = np.transpose(ranges)
     rigs = (
-        KnownRig(capture=clip.capture, calibration=clip.calibration, overlay=stored_overlay(clip))
-        for clip in clips
+        KnownRig(capture=clip.capture, calibration=clip.calibration, overlay=stored_overlay(clip)) for clip in clips
     )
     details = DepthDetails(
         input_size=size,

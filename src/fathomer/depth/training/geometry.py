@@ -26,18 +26,14 @@ def dissimilarity(a: Tensor, b: Tensor) -> Tensor:
     mean_a, mean_b = _box(a), _box(b)
     product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
     covariance, variances = _box(a * b) - product, _box(a * a + b * b) - squares
-    ssim = (
-        (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
-    )
+    ssim = (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
     return ((1 - ssim) / 2).clamp(0, 1)
 
 
 def edge_aware_smoothness(disparity: Tensor, image: Tensor, sharpness: float = 1.0) -> Tensor:
     """The mean size of the disparity's steps, counted less where the image has an edge."""
     terms = [
-        (
-            disparity.diff(dim=axis).abs() * torch.exp(-sharpness * image.diff(dim=axis).abs().mean(1, True))
-        ).mean()
+        (disparity.diff(dim=axis).abs() * torch.exp(-sharpness * image.diff(dim=axis).abs().mean(1, True))).mean()
         for axis in (2, 3)
     ]
     return terms[0] + terms[1]

@@ -34,9 +34,7 @@ def guided_losses(
     log_parallax = parallax.log()
     has_hint = seen & (hint > 0)
     error = (log_parallax - hint.clamp(min=1e-6).log()).abs()
-    terms = {
-        "uncertainty": _UNCERTAINTY_WEIGHT * _masked_mean(error.detach() / spread + spread.log(), has_hint)
-    }
+    terms = {"uncertainty": _UNCERTAINTY_WEIGHT * _masked_mean(error.detach() / spread + spread.log(), has_hint)}
     if weights.hints:
         terms["hints"] = weights.hints * _masked_mean(error, has_hint)
     left, right = appearance.split(1, 1)
@@ -46,9 +44,7 @@ def guided_losses(
         if weights.masks:
             with torch.no_grad():
                 counted = seen & (usable[:, :1] > 0) & (warp(usable[:, 1:], shift) > 0.99) & _visible(shift)
-        terms["reconstruction"] = weights.reconstruction * _masked_mean(
-            (warp(right, shift) - left).abs(), counted
-        )
+        terms["reconstruction"] = weights.reconstruction * _masked_mean((warp(right, shift) - left).abs(), counted)
     if weights.smoothness:
         terms["smoothness"] = weights.smoothness * edge_aware_smoothness(log_parallax, left)
     return terms

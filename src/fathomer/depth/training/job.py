@@ -49,14 +49,10 @@ class DepthJob(Job):
         if config.augmentation.full_variation:
             self.augmentation = config.augmentation.for_variation(dataset.training.variation())
         adversarial = config.loss.adversarial > 0
-        self.discriminator = (
-            Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
-        )
+        self.discriminator = Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
 
     def load(self, indices: Array) -> Batch:
-        return {
-            name: torch.from_numpy(values) for name, values in self.dataset.training.read(indices).items()
-        }
+        return {name: torch.from_numpy(values) for name, values in self.dataset.training.read(indices).items()}
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         noise, scale = batch["noise"], batch["scale"]
@@ -66,8 +62,7 @@ class DepthJob(Job):
         if self.config.network.output == "uncertainty":
             return self._guided(eyes, noise, scale)
         left, right = (
-            jitter_colour(_as_float(eye), noise[:, 1:7], self.augmentation)
-            for eye in eyes["images"].unbind(1)
+            jitter_colour(_as_float(eye), noise[:, 1:7], self.augmentation) for eye in eyes["images"].unbind(1)
         )
         predictions, _ = self.network(left)
         with full_precision(left):
@@ -120,9 +115,7 @@ class DepthJob(Job):
             maps = parallax, spreads, records["hints"][:, 0].astype(np.float32)
             rows.append([*(values[:, ::_STEP, ::_STEP] for values in maps), embedding])
         names = "parallax", "spread", "hint", "embedding"
-        return {
-            name: np.concatenate(values) for name, values in zip(names, zip(*rows, strict=True), strict=True)
-        }
+        return {name: np.concatenate(values) for name, values in zip(names, zip(*rows, strict=True), strict=True)}
 
     def score(self, measured: dict[str, Array]) -> dict[str, float]:
         errors = _relative_errors(measured["parallax"], measured["hint"])
@@ -130,7 +123,7 @@ class DepthJob(Job):
 
     def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
         if position.step >= 100 and metrics["median_error"] > 0.9:
-            return f"the disparity collapsed ({metrics['median_error']:.0%} off stereo matching at step {position.step})"
+            return f"the disparity collapsed ({metrics['median_error']:.0%} off SGBM at step {position.step})"
         return None
 
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
@@ -144,9 +137,7 @@ class DepthJob(Job):
         flops = count_flops(graph, example)
         chosen = spread(range(self.examples), int(np.clip(_EMBEDDING_FLOPS / flops, 4, 40)))
         images = (self.dataset.training.read(chunk)["images"] for chunk in batched(chosen, 4))
-        embeddings = np.concatenate(
-            [self._predict(network, chunk, torch.device("cpu"))[2] for chunk in images]
-        )
+        embeddings = np.concatenate([self._predict(network, chunk, torch.device("cpu"))[2] for chunk in images])
         learned_details = {
             "error": error,
             "familiarity": Familiarity.fit(embeddings, measured["embedding"]),
@@ -155,33 +146,23 @@ class DepthJob(Job):
         }
         details = self.dataset.details.model_copy(update=learned_details).model_dump(mode="json")
         spec = GraphSpec(graph, {"image": example}, ("parallax", "relative_deviation", "embedding"))
-        return Product(
-            {GRAPH: spec}, wirings_of(network), details, self.dataset.validation.read([0])["images"][0]
-        )
+        return Product({GRAPH: spec}, wirings_of(network), details, self.dataset.validation.read([0])["images"][0])
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
-        guesses = {
+        guesses: dict[str, Array | float] = {
             "this model": measured["parallax"],
             "one constant disparity": self.dataset.typical_parallax,
         }
-        rows = [
-            (name, float(np.median(_relative_errors(guess, measured["hint"]))))
-            for name, guess in guesses.items()
-        ]
+        rows = [(name, float(np.median(_relative_errors(guess, measured["hint"])))) for name, guess in guesses.items()]
         report.tables(
-            Table(
-                "Against SGBM on held-out pairs (a proxy, not the truth)", ["", "median relative error"], rows
-            )
+            Table("Against SGBM on held-out pairs (a proxy, not the truth)", ["", "median relative error"], rows)
         )
         records = self.dataset.validation.read(spread(range(self.validation_examples), 3))
         parallax = self._predict(network, records["images"], torch.device("cpu"))[0]
         size, (low, high) = self.dataset.details.input_size, self.dataset.details.parallax_range
         panels = []
         for images, predicted, hints in zip(records["images"], parallax, records["hints"][:, 0], strict=True):
-            maps = {
-                "model, from the left eye": predicted,
-                "SGBM, from both": np.where(hints > 0, hints, np.nan),
-            }
+            maps = {"model, from the left eye": predicted, "SGBM, from both": np.where(hints > 0, hints, np.nan)}
             panels.append(captioned(images[0], "held-out frame"))
             for name, values in maps.items():
                 shown = resize(values.astype(np.float32) * size[0], size)

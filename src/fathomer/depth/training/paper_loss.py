@@ -24,10 +24,7 @@ def view_synthesis_losses(
     reconstruction = smoothness = consistency = left.new_zeros(())
     real, synthesised = [], []
     for scale, disparity in enumerate(disparities):
-        eyes = [
-            functional.adaptive_avg_pool2d(eye, (disparity.shape[2], disparity.shape[3]))
-            for eye in (left, right)
-        ]
+        eyes = [functional.adaptive_avg_pool2d(eye, (disparity.shape[2], disparity.shape[3])) for eye in (left, right)]
         maps = disparity.split(1, 1)
         views = []
         for own, other, sign in ((0, 1, -1), (1, 0, 1)):
@@ -61,8 +58,7 @@ def adversarial_losses(
     }
     if with_feature and weights.feature:
         distances = [
-            (a.float() - b.detach().float()).abs().mean()
-            for a, b in zip(features, real_features, strict=True)
+            (a.float() - b.detach().float()).abs().mean() for a, b in zip(features, real_features, strict=True)
         ]
         terms["feature"] = weights.feature * torch.stack(distances).sum()
     return terms

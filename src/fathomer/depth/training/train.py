@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from fathomer.depth.networks.network import DepthNetwork
     from fathomer.depth.training.job import DepthJob
 
+OWN_CACHE = ".fathomer-cache"
+
 
 class CacheOption(TypedDict, total=False):
     """Where to keep the prepared frames for later runs. By default they are deleted."""
@@ -33,9 +35,7 @@ class DepthTrainOptions(TrainOptions, SourceOptions, CacheOption, total=False):
     encoder: str | None  # a DINOv2 folder or hub name, in place of the `accurate` preset's own
 
 
-def train(
-    data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]
-) -> ModelFolder:
+def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]) -> ModelFolder:
     """Learn a model from one or more stereo sources, and write it to the folder `out`."""
     return train_network(data, out, options)
 
@@ -49,14 +49,12 @@ def train_network(
     """As `train`, with a chance to alter the job before the first step."""
     training_options, reading, _ = picked(options, TrainOptions, SourceOptions, DepthTrainOptions)
     kept_cache, encoder = options.get("cache"), options.get("encoder")
-    with PIPELINE.start(
-        out, training_options, {"network": {"pretrained": str(encoder)}} if encoder else {}
-    ) as run:
-        cache = Path(kept_cache) if kept_cache else run.folder.path / ".cache"
+    with PIPELINE.start(out, training_options, {"network": {"pretrained": str(encoder)}} if encoder else {}) as run:
+        cache = Path(kept_cache) if kept_cache else run.folder.path / OWN_CACHE
         sources = [(path, reading) for path in as_paths(data)] + _configured_sources(run)
         if not sources:
             raise InputError("DATA", "no footage was named", "Name some, or list `sources` in --config")
-        parent = run.parent and DepthDetails.parse(run.parent.manifest.details, run.parent.path)
+        parent = DepthDetails.parse(run.parent.manifest.details, run.parent.path) if run.parent else None
         dataset = build_dataset(sources, run.config, cache, parent)
         from fathomer.depth.training.job import DepthJob
 

@@ -18,7 +18,7 @@ from fathomer.core.tuning import SearchOptions, SearchSpace, Study, search, time
 from fathomer.depth.config import PIPELINE, DepthConfig
 from fathomer.depth.footage.options import SourceOptions
 from fathomer.depth.prediction.model import DepthModel
-from fathomer.depth.training.train import CacheOption, DepthTrainOptions, train, train_network
+from fathomer.depth.training.train import OWN_CACHE, CacheOption, DepthTrainOptions, train, train_network
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -46,9 +46,7 @@ def graphs_of(config: DepthConfig) -> Hashable:
         network.decoder == "wired"
     )
     if not blocks:
-        raise InputError(
-            f"preset {config.preset}", "it has no wired block", "Search a wired preset, such as fast"
-        )
+        raise InputError(f"preset {config.preset}", "it has no wired block", "Search a wired preset, such as fast")
     return tuple(network.wiring.draw(block).edges for block in range(blocks))
 
 
@@ -61,16 +59,10 @@ def latency_ms(folder: ModelFolder) -> float:
 
 def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTuneOptions]) -> Study:
     """Search on held-out pairs, and write trials.csv, trials.png and best.yaml."""
-    searching, training, reading, caching = picked(
-        options, SearchOptions, TrainOptions, SourceOptions, CacheOption
-    )
-    cache = caching.get("cache") or Path(out) / "cache"
+    searching, training, reading, caching = picked(options, SearchOptions, TrainOptions, SourceOptions, CacheOption)
+    cache = caching.get("cache") or Path(out) / OWN_CACHE
     space = SearchSpace(
-        PIPELINE,
-        suggest,
-        lambda folder, own: train(data, folder, cache=cache, **reading | own),
-        latency_ms,
-        graphs_of,
+        PIPELINE, suggest, lambda folder, own: train(data, folder, cache=cache, **reading | own), latency_ms, graphs_of
     )
     study = search(space, out, training, searching)
     if not caching.get("cache") and all(trial["state"] != "running" for trial in study.trials):
@@ -95,9 +87,7 @@ class Pruning:
 
     def table(self) -> Table:
         """For people."""
-        return Table(
-            "Pruning", ["", *self.before], [[name, *values.values()] for name, values in vars(self).items()]
-        )
+        return Table("Pruning", ["", *self.before], [[name, *values.values()] for name, values in vars(self).items()])
 
 
 def prune(
@@ -115,17 +105,13 @@ def prune(
 
     source = ModelFolder.open(model, "depth")
     if not source.manifest.wirings or not 0 < keep < 1:
-        raise InputError(
-            model, "pruning needs a wired model, and --keep between 0 and 1", "Correct one of them"
-        )
+        raise InputError(model, "pruning needs a wired model, and --keep between 0 and 1", "Correct one of them")
     scores: dict[str, float] = {}
 
     def score_and_prune(job: DepthJob) -> None:
         with torch.no_grad():
             scores.update(
-                job.score(
-                    job.measure(job.network.eval(), np.arange(job.validation_examples), torch.device("cpu"))
-                )
+                job.score(job.measure(job.network.eval(), np.arange(job.validation_examples), torch.device("cpu")))
             )
         prune_network(job.network.train(), keep)
 

@@ -57,9 +57,7 @@ def _box(origin: Path, name: Any, *numbers: Any) -> Box:
         and 0 < width < 1e6
         and 0 < height < 1e6
     ):
-        raise InputError(
-            origin, f"the box {name!r} {list(numbers)} lacks a class, a position or a size", "Correct it"
-        )
+        raise InputError(origin, f"the box {name!r} {list(numbers)} lacks a class, a position or a size", "Correct it")
     return Box(class_key(str(name)), x, y, width, height)
 
 
@@ -78,9 +76,7 @@ def read_xml(path: Path) -> list[Box] | None:
     for item in root.findall("object"):
         values = {part.tag: part.text for part in item.findall("bndbox/*")}
         if "xmin" in values:
-            box = _box(
-                path, item.findtext("name"), *(values.get(key) for key in ("xmin", "ymin", "xmax", "ymax"))
-            )
+            box = _box(path, item.findtext("name"), *(values.get(key) for key in ("xmin", "ymin", "xmax", "ymax")))
             boxes.append(_box(path, box.name, box.x, box.y, box.width - box.x, box.height - box.y))
         else:
             boxes.append(_box(path, item.findtext("name"), *(values.get(key) for key in "xywh")))
@@ -107,9 +103,7 @@ def read_json(path: Path) -> dict[str, list[Box]]:
             if isinstance(entry, dict) and "bounding-boxes" in entry
         }
     except (KeyError, TypeError) as error:
-        raise InputError(
-            path, f"an entry is incomplete or refers to nothing ({error})", "Correct the file"
-        ) from None
+        raise InputError(path, f"an entry is incomplete or refers to nothing ({error})", "Correct the file") from None
 
 
 def read_yolo(path: Path, image: Path, names: dict[int, str]) -> list[Box]:
@@ -118,15 +112,9 @@ def read_yolo(path: Path, image: Path, names: dict[int, str]) -> list[Box]:
     (width, height), boxes = image_size(image), []
     for cells in (line.split() for line in lines if line.strip() and not line.startswith("#")):
         share = _box(path, cells[0], *cells[1:5])
-        if (
-            len(cells) > 6
-            or not cells[0].isdecimal()
-            or max(share.x, share.y, share.width, share.height) > 1.5
-        ):
+        if len(cells) > 6 or not cells[0].isdecimal() or max(share.x, share.y, share.width, share.height) > 1.5:
             raise InputError(
-                path,
-                f"{' '.join(cells[:7])!r} is not a YOLO box",
-                "Write class, x, y, width and height from 0 to 1",
+                path, f"{' '.join(cells[:7])!r} is not a YOLO box", "Write class, x, y, width and height from 0 to 1"
             )
         left, top = share.x - share.width / 2, share.y - share.height / 2
         name = class_key(names.get(int(cells[0]), cells[0]))
@@ -138,15 +126,8 @@ def _class_names(files: list[Path]) -> dict[int, str]:
     file = next((file for file in files if file.name.lower() in _NAME_FILES), None)
     if file is None:
         return {}
-    listed = (
-        read_mapping(file).get("names", [])
-        if file.suffix == ".yaml"
-        else read_text(file).strip().splitlines()
-    )
-    return {
-        number: str(name)
-        for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
-    }
+    listed = read_mapping(file).get("names", []) if file.suffix == ".yaml" else read_text(file).strip().splitlines()
+    return {number: str(name) for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))}
 
 
 def _files_under(root: Path) -> list[Path]:
@@ -175,13 +156,10 @@ def read_annotated(path: Path) -> dict[Path, list[Box]]:
         named = Path(name.replace("\\", "/"))
         hints = {*source.parts, *named.parts}
         ranked = sorted(
-            ((len(hints & set(image.parts)), image) for image in images.get(named.stem.lower(), [])),
-            reverse=True,
+            ((len(hints & set(image.parts)), image) for image in images.get(named.stem.lower(), [])), reverse=True
         )
         if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            raise InputError(
-                source, f"{name} could be {ranked[0][1]} or {ranked[1][1]}", "Keep one of the two"
-            )
+            raise InputError(source, f"{name} could be {ranked[0][1]} or {ranked[1][1]}", "Keep one of the two")
         return ranked[0][1] if ranked else None
 
     for suffix in (".xml", ".json", ".txt"):
@@ -197,18 +175,12 @@ def read_annotated(path: Path) -> dict[Path, list[Box]]:
         if missing := [name for name, image, _ in found if image is None]:
             if len(missing) == len(found):
                 raise InputError(
-                    path,
-                    f"no annotated image is here, such as that of {missing[0]}",
-                    "Name the folder that holds both",
+                    path, f"no annotated image is here, such as that of {missing[0]}", "Name the folder that holds both"
                 )
-            log.warning(
-                "Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0]
-            )
+            log.warning("Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0])
         if found:
             frames = {
-                image: [box for box in boxes if box.name not in _NOT_OBJECTS]
-                for _, image, boxes in found
-                if image
+                image: [box for box in boxes if box.name not in _NOT_OBJECTS] for _, image, boxes in found if image
             }
             return {image: frames[image] for image in natural_order(frames)}
     return {}

@@ -91,9 +91,7 @@ def read_pair_list(path: Path) -> PairSet:
     folders = [path.parent, child_named(path.parent, "images", "frames", "patches") or path.parent]
 
     def patches_of(name: str) -> Array:
-        file = next(
-            (file for folder in folders if (file := folder / name.replace("\\", "/")).is_file()), None
-        )
+        file = next((file for folder in folders if (file := folder / name.replace("\\", "/")).is_file()), None)
         if file is None:
             raise next(iter(centres[name].values())).error(
                 f"there is no image {name}", "Put it beside the list, or in images/"
@@ -104,9 +102,7 @@ def read_pair_list(path: Path) -> PairSet:
                 raise row.error(f"the centre {centre} is outside {name}")
         return as_patches([image if centre is None else cut(image, *centre) for centre in centres[name]])
 
-    number = {
-        window: n for n, window in enumerate((name, centre) for name in centres for centre in centres[name])
-    }
+    number = {window: n for n, window in enumerate((name, centre) for name in centres for centre in centres[name])}
     pairs = np.array([(number[a], number[b]) for a, b in ends])
     return _with_classes(np.concatenate(list(threaded_map(patches_of, centres))), pairs, kinds)
 
@@ -115,28 +111,24 @@ def _one(path: Path, candidates: dict[str, Any], named: str | None, what: str, p
     names = [name for name in candidates if name == (named or name).strip("/")]
     names = [name for name in names if prefer in name.lower()] or names
     if len(names) != 1:
-        cause = f"{'several' if names else 'no'} arrays could be the {what} ({', '.join(candidates) or 'none has the shape'})"
+        cause = f"the arrays that have the shape of {what} are: {', '.join(candidates) or 'none'}"
         raise InputError(path, cause, f"Name one with --{what}-key")
     return candidates[names[0]]
 
 
-def read_pair_arrays(
-    path: Path, part: str, pairs_key: str | None = None, labels_key: str | None = None
-) -> PairSet:
+def read_pair_arrays(path: Path, part: str, pairs_key: str | None = None, labels_key: str | None = None) -> PairSet:
     """An HDF5 file with N x 2 x H x W or N x H x W x 2 pairs and N labels, in which 1 is a match."""
     with open_hdf5(path) as file:
         arrays: dict[str, Any] = {}
         file.visititems(lambda name, item: arrays.update({name: item} if hasattr(item, "shape") else {}))
-        stacks = {
-            name: a for name, a in arrays.items() if a.ndim in (4, 5) and 2 in (a.shape[1], a.shape[-1])
-        }
+        stacks = {name: a for name, a in arrays.items() if a.ndim in (4, 5) and 2 in (a.shape[1], a.shape[-1])}
         stack = _one(path, stacks, pairs_key, "pairs", part)
         shapes = (len(stack),), (len(stack), 1), (len(stack), 2)
         if 2 * len(stack) > MOST_PATCHES or stack.size > 4096**2 * max(len(stack), 1):
             raise InputError(path, f"it is past the limit of {MOST_PATCHES // 2:,} pairs", "Split it")
-        labels = _one(
-            path, {name: a for name, a in arrays.items() if a.shape in shapes}, labels_key, "labels", part
-        )[()]
+        labels = _one(path, {name: a for name, a in arrays.items() if a.shape in shapes}, labels_key, "labels", part)[
+            ()
+        ]
         if not np.isin(labels, (0, 1)).all():
             raise InputError(path, "its labels are not all 0 or 1", "Name the right array with --labels-key")
         blocks = [slice(start, start + 256) for start in range(0, len(stack), 256)]
@@ -148,15 +140,11 @@ def read_pair_arrays(
             values = stack[block] if stack.shape[1] == 2 else np.moveaxis(stack[block], -1, 1)
             values = (values - low) / (peak - low) if low < 0 else values
             values = to_uint8(values, 1.0 if low < 0 else float(peak))
-            patches[block] = [
-                [resize(as_image(patch, grey=True), (PATCH, PATCH)) for patch in pair] for pair in values
-            ]
+            patches[block] = [[resize(as_image(patch, grey=True), (PATCH, PATCH)) for patch in pair] for pair in values]
     kinds = np.where(labels.reshape(len(patches), -1)[:, -1] == 1, MATCH, UNKNOWN)
     first: dict[bytes, int] = {}
     flat = patches.reshape(-1, PATCH, PATCH)
-    kept, pairs = np.unique(
-        [first.setdefault(patch.tobytes(), n) for n, patch in enumerate(flat)], return_inverse=True
-    )
+    kept, pairs = np.unique([first.setdefault(patch.tobytes(), n) for n, patch in enumerate(flat)], return_inverse=True)
     return _with_classes(flat[kept], pairs.reshape(-1, 2), kinds)
 
 

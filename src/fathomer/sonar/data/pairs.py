@@ -108,20 +108,14 @@ def write_pairs(path: Path, parts: dict[str, PairSet]) -> None:
         for name, part in parts.items():
             group = file.create_group(name)
             group["class_names"] = np.array(part.class_names, h5py.string_dtype())
-            arrays = {
-                "patches": part.patches,
-                "classes": part.classes.astype("i4"),
-                "pairs": part.pairs.astype("i4"),
-            }
+            arrays = {"patches": part.patches, "classes": part.classes.astype("i4"), "pairs": part.pairs.astype("i4")}
             for key, values in (
                 arrays | {"kinds": part.kinds.astype("u1"), "labels": part.labels.astype("u1")}
             ).items():
                 group.create_dataset(key, data=values, fletcher32=True)
             for number, scene in enumerate(part.scenes):
                 stored = group.create_dataset(f"scenes/{number:04d}", data=scene.image, fletcher32=True)
-                stored.attrs["boxes"] = np.reshape(
-                    [(b.x, b.y, b.width, b.height) for b in scene.boxes], (-1, 4)
-                )
+                stored.attrs["boxes"] = np.reshape([(b.x, b.y, b.width, b.height) for b in scene.boxes], (-1, 4))
                 stored.attrs["names"] = np.array([box.name for box in scene.boxes], h5py.string_dtype())
 
 
@@ -132,9 +126,7 @@ def read_pairs(path: Path, parts: Sequence[str] = PARTS) -> dict[str, PairSet] |
             return None
         if (version := file.attrs["format_version"]) > FORMAT_VERSION:
             raise InputError(
-                path,
-                f"pairs format {version} is newer than this release's {FORMAT_VERSION}",
-                "Upgrade Fathomer",
+                path, f"pairs format {version} is newer than this release's {FORMAT_VERSION}", "Upgrade Fathomer"
             )
         return {name: _read_part(file[name]) for name in parts}
 
@@ -145,19 +137,12 @@ def _read_part(group: Any) -> PairSet:
     scenes = [
         Scene(
             stored[()],
-            [
-                Box(name, *box)
-                for name, box in zip(stored.attrs["names"], stored.attrs["boxes"].tolist(), strict=True)
-            ],
+            [Box(name, *box) for name, box in zip(stored.attrs["names"], stored.attrs["boxes"].tolist(), strict=True)],
         )
         for stored in group.get("scenes", {}).values()
     ]
     names = list(group["class_names"].asstr())
-    part = PairSet(
-        group["patches"][()], group["classes"][()], names, group["pairs"][()], group["kinds"][()], scenes
-    )
-    if part.pairs.shape != (len(part.kinds), 2) or not 0 <= part.pairs.min() <= part.pairs.max() < len(
-        part.patches
-    ):
+    part = PairSet(group["patches"][()], group["classes"][()], names, group["pairs"][()], group["kinds"][()], scenes)
+    if part.pairs.shape != (len(part.kinds), 2) or not 0 <= part.pairs.min() <= part.pairs.max() < len(part.patches):
         raise ValueError("its pairs do not fit its patches")
     return part

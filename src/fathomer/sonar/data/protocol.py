@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +39,7 @@ class Labelled:
         if frames := read_annotated(path):
             return cls(path, frames, False)
         folders = [child for child in children(path) if child.is_dir()] if path.is_dir() else []
-        crops = {
-            file: [Box(class_key(f.name), 0, 0, 1, 1)]
-            for f in folders
-            for file in children(f, IMAGE_SUFFIXES)
-        }
+        crops = {file: [Box(class_key(f.name), 0, 0, 1, 1)] for f in folders for file in children(f, IMAGE_SUFFIXES)}
         return cls(path, crops, True) if len({file.parent for file in crops}) > 1 else None
 
     def frames_by_class(self) -> dict[str, set[Path]]:
@@ -65,9 +61,7 @@ def _held_out(data: Labelled, named: dict[str, Collection[str] | None]) -> dict[
     held = {part: {class_key(name) for name in names} for part, names in named.items() if names}
     if unknown := set().union(*held.values()) - set(seen):
         raise InputError(
-            data.origin,
-            f"it has no class {', '.join(sorted(unknown))}",
-            f"Choose among {', '.join(sorted(seen))}",
+            data.origin, f"it has no class {', '.join(sorted(unknown))}", f"Choose among {', '.join(sorted(seen))}"
         )
     if len(held) == 2 and held["test"] & held["validation"]:
         raise InputError(data.origin, "a class is named for both test and validation", "Name each once")
@@ -88,9 +82,7 @@ def _held_out(data: Labelled, named: dict[str, Collection[str] | None]) -> dict[
 
 
 def split(
-    data: Labelled,
-    test_classes: Collection[str] | None = None,
-    validation_classes: Collection[str] | None = None,
+    data: Labelled, test_classes: Collection[str] | None = None, validation_classes: Collection[str] | None = None
 ) -> Split:
     """Put every frame in one part. A frame that shows a held-out class goes with that class."""
     held = _held_out(data, {"test": test_classes, "validation": validation_classes})
@@ -102,8 +94,8 @@ def split(
             frames = [frame for frame in rest if any(box.name in held[part] for box in data.frames[frame])]
         else:
             log.warning(
-                "%s has too few classes, or too few frames without them, to hold some out for %s, so that part takes the last frames of each class "
-                "instead. Its scores say nothing about unseen objects.",
+                "%s has too few classes, or too few frames without them, to hold some out for %s, so that part "
+                "takes the last frames of each class instead. Its scores say nothing about unseen objects.",
                 data.origin,
                 part,
             )
@@ -122,9 +114,7 @@ def split(
     return {"train": (rest, trained), "validation": parts["validation"], "test": parts["test"]}
 
 
-def _seabed(
-    image: Array, boxes: Sequence[Box], count: int, side: int, rng: np.random.Generator
-) -> list[Array]:
+def _seabed(image: Array, boxes: Sequence[Box], count: int, side: int, rng: np.random.Generator) -> list[Array]:
     """Windows that are mostly inside the fan and touch no object."""
     windows: list[Array] = []
     for x, y in rng.integers(0, image.shape[::-1], (30 * count, 2)).tolist():
@@ -135,44 +125,29 @@ def _seabed(
 
 
 def draw_pairs(classes: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-    """For each object: ten of its class, five of another and five of seabed. A missing kind gives way to the other."""
+    """For each object: ten of its class, five of another and five of seabed, or ten of the kind there is."""
     seabed, rows = np.flatnonzero(classes == NO_CLASS), [np.zeros((0, 3), int)]
     for name in np.unique(classes[classes != NO_CLASS]):
-        own, others = (
-            np.flatnonzero(classes == name),
-            np.flatnonzero((classes != name) & (classes != NO_CLASS)),
-        )
+        own, others = (np.flatnonzero(classes == name), np.flatnonzero((classes != name) & (classes != NO_CLASS)))
         drawn = []
         if len(own) > 1:
             drawn.append(
                 (
-                    own[
-                        (np.arange(len(own))[:, None] + rng.integers(1, len(own), (len(own), _MATCHES)))
-                        % len(own)
-                    ],
+                    own[(np.arange(len(own))[:, None] + rng.integers(1, len(own), (len(own), _MATCHES))) % len(own)],
                     MATCH,
                 )
             )
         pools = [(pool, kind) for pool, kind in ((others, OTHER_CLASS), (seabed, BACKGROUND)) if len(pool)]
-        drawn += [
-            (rng.choice(pool, (len(own), (_OTHERS + _BACKGROUNDS) // len(pools))), kind)
-            for pool, kind in pools
-        ]
+        drawn += [(rng.choice(pool, (len(own), (_OTHERS + _BACKGROUNDS) // len(pools))), kind) for pool, kind in pools]
         rows += [
-            np.stack(np.broadcast_arrays(own[:, None], partners, kind), -1).reshape(-1, 3)
-            for partners, kind in drawn
+            np.stack(np.broadcast_arrays(own[:, None], partners, kind), -1).reshape(-1, 3) for partners, kind in drawn
         ]
     table = np.concatenate(rows)
     return table[:, :2], table[:, 2]
 
 
 def build_part(
-    data: Labelled,
-    frames: Sequence[Path],
-    classes: set[str],
-    side: int,
-    seed: Sequence[int],
-    keep_scale: bool = False,
+    data: Labelled, frames: Sequence[Path], classes: set[str], side: int, seed: Sequence[int], keep_scale: bool = False
 ) -> PairSet:
     """Cut the patches of some frames, and pair them. Crops are resized, or with `keep_scale` cut or padded."""
     rng, names = np.random.default_rng(seed), sorted(classes)
@@ -186,9 +161,7 @@ def build_part(
             whole = cut(image, image.shape[1] // 2, image.shape[0] // 2) if keep_scale else image
             seabed = [] if data.are_crops else _seabed(image, data.frames[frame], seabed_a_frame, side, rng)
             patches.append(
-                as_patches(
-                    [whole if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed
-                )
+                as_patches([whole if data.are_crops else cut(image, *box.centre, side) for box in boxes] + seabed)
             )
             numbers += [names.index(box.name) for box in boxes] + [NO_CLASS] * len(seabed)
     stacked = np.concatenate(patches) if patches else as_patches([])
@@ -205,9 +178,7 @@ def _scenes(data: Labelled, frames: Sequence[Path], classes: set[str], side: int
                 if b.name in classes
             ]
             scenes.append(
-                Scene(
-                    resize_fan(image, (round(image.shape[1] * scale), round(image.shape[0] * scale))), boxes
-                )
+                Scene(resize_fan(image, (round(image.shape[1] * scale), round(image.shape[0] * scale))), boxes)
             )
     return scenes
 
@@ -223,6 +194,6 @@ def build_parts(
         if name == "validation" and not data.are_crops:
             without = [] if classes & parts["train"][1] else parts["train"][0]
             shown = [group[i] for group in (frames, without) for i in spread(range(len(group)), _SCENES)]
-            part = PairSet(**vars(part) | {"scenes": _scenes(data, shown, classes, side)})
+            part = replace(part, scenes=_scenes(data, shown, classes, side))
         built[name] = part.require_both_labels(f"{data.origin} ({name} part)")
     return built

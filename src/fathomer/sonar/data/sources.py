@@ -52,9 +52,7 @@ def make_pairs(
         raise InputError(f"--window {window_px}", "it must be from 16 to 2048 pixels", "Correct it")
     path, out = existing(data), new_file(out, overwrite)
     labelled = _require_labelled(path)
-    parts = build_parts(
-        labelled, split(labelled, test_classes, validation_classes), side=window_px, seed=seed
-    )
+    parts = build_parts(labelled, split(labelled, test_classes, validation_classes), side=window_px, seed=seed)
     write_pairs(out, parts)
     return {name: part.summary() for name, part in parts.items()}
 
@@ -73,9 +71,7 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
     return pairs.require_both_labels(path)
 
 
-def training_pairs(
-    data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions
-) -> tuple[PairSet, PairSet]:
+def training_pairs(data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions) -> tuple[PairSet, PairSet]:
     """The training and validation parts of all sources.
 
     Crops named after the first source are extra classes: they only train, and keep their pixel scale.
@@ -94,12 +90,7 @@ def training_pairs(
             found.append(
                 {
                     "train": build_part(
-                        labelled,
-                        list(labelled.frames),
-                        set(labelled.frames_by_class()),
-                        PATCH,
-                        [0],
-                        keep_scale=True,
+                        labelled, list(labelled.frames), set(labelled.frames_by_class()), PATCH, [0], keep_scale=True
                     )
                 }
             )
@@ -107,7 +98,5 @@ def training_pairs(
             found.append(build_parts(labelled, split(labelled), _FITTED))
     if not found:
         raise InputError("DATA", "none was named", "Name a pairs file, labelled frames or a recording")
-    training, validation = (
-        PairSet.joined([parts[name] for parts in found if name in parts]) for name in _FITTED
-    )
+    training, validation = (PairSet.joined([parts[name] for parts in found if name in parts]) for name in _FITTED)
     return training, validation

@@ -19,9 +19,9 @@ def _second_view(image: Array, x: int, y: int, rng: np.random.Generator) -> Arra
     matrix[:, 2] += PATCH // 2 - np.array([x, y]) + rng.uniform(-3, 3, 2)
     window = cv2.warpAffine(image, matrix, (PATCH, PATCH), flags=cv2.INTER_NEAREST)
     speckle = 1 + 0.4 * cv2.GaussianBlur(rng.standard_normal(window.shape, np.float32), (0, 0), 0.7)
-    return np.where(
-        window > 0, np.clip(cv2.medianBlur(window, 3) * speckle * rng.uniform(0.8, 1.2), 1, 255), 0
-    ).astype(np.uint8)
+    return np.where(window > 0, np.clip(cv2.medianBlur(window, 3) * speckle * rng.uniform(0.8, 1.2), 1, 255), 0).astype(
+        np.uint8
+    )
 
 
 def _part(recording: Recording, indices: Sequence[int], places: int, rng: np.random.Generator) -> PairSet:
@@ -35,11 +35,7 @@ def _part(recording: Recording, indices: Sequence[int], places: int, rng: np.ran
     first = np.arange(0, len(views), 2)
     pairs = np.concatenate([np.c_[first, first + 1], np.c_[first, np.roll(first + 1, len(first) // 2)]])
     return PairSet(
-        as_patches(views),
-        np.full(len(views), NO_CLASS),
-        [],
-        pairs,
-        np.repeat([MATCH, BACKGROUND], len(first)),
+        as_patches(views), np.full(len(views), NO_CLASS), [], pairs, np.repeat([MATCH, BACKGROUND], len(first))
     )
 
 
@@ -48,10 +44,6 @@ def warped_pairs(recording: Recording, seed: int) -> dict[str, PairSet]:
     indices, rng = spread(recording.indices, _MOST_FRAMES), np.random.default_rng(seed)
     boundary = len(indices) - max(1, len(indices) // 5)
     return {
-        "train": _part(recording, indices[:boundary] or indices, _PLACES, rng).require_both_labels(
-            recording.path
-        ),
-        "validation": _part(recording, indices[boundary:], _PLACES // 5, rng).require_both_labels(
-            recording.path
-        ),
+        "train": _part(recording, indices[:boundary] or indices, _PLACES, rng).require_both_labels(recording.path),
+        "validation": _part(recording, indices[boundary:], _PLACES // 5, rng).require_both_labels(recording.path),
     }

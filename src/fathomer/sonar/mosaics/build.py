@@ -101,10 +101,7 @@ def mosaic(
     poses = adjust(track, known, navigation_sigma_m / per_px)
     navigated = {track.segments[node] for node in known}  # these share one frame of reference
     numbers: dict[int, int] = {}
-    segments = [
-        numbers.setdefault(-1 if segment in navigated else segment, len(numbers))
-        for segment in track.segments
-    ]
+    segments = [numbers.setdefault(-1 if segment in navigated else segment, len(numbers)) for segment in track.segments]
     trajectory = [
         Pose(
             node.index,
@@ -117,9 +114,7 @@ def mosaic(
         for node, segment, pose in zip(track.nodes, segments, poses, strict=True)
     ]
     if len(numbers) > 1:
-        log.warning(
-            "The sequence breaks into %d segments, where neighbouring frames do not register.", len(numbers)
-        )
+        log.warning("The sequence breaks into %d segments, where neighbouring frames do not register.", len(numbers))
     revisits = sum(link.is_revisit for link in track.links)
     result = Mosaic(
         _blend(recording, trajectory, {node.index: node.shape for node in track.nodes}),
@@ -138,23 +133,17 @@ def _blend(recording: Recording, trajectory: list[Pose], shapes: dict[int, FanSh
 
     def placement(pose: Pose, fan: FanShape) -> Array:
         scale = np.diag([fan.unit_per_px, fan.unit_per_px, 1])
-        return (
-            rigid(np.radians(pose.heading_deg), pose.x, -pose.y) @ scale @ rigid(0, *-np.array(fan.apex_px))
-        )
+        return rigid(np.radians(pose.heading_deg), pose.x, -pose.y) @ scale @ rigid(0, *-np.array(fan.apex_px))
 
     segments, finest = [], min(shape.unit_per_px for shape in shapes.values())
     for rank, (number, frames) in enumerate(Counter(pose.segment for pose in trajectory).most_common()):
         if frames > 1 or not rank:
             poses = {pose.frame: pose for pose in trajectory if pose.segment == number}
-            canvas = Canvas(
-                [(placement(pose, shapes[n]), shapes[n].size) for n, pose in poses.items()], 1 / finest
-            )
+            canvas = Canvas([(placement(pose, shapes[n]), shapes[n].size) for n, pose in poses.items()], 1 / finest)
             for index, fan in tracked(prefetched(recording.read(list(poses))), "Blending", frames):
                 canvas.add(fan.image, placement(poses[index], fan.shape))
             image = canvas.image()
-            rows, columns = (
-                np.flatnonzero(image.any(axis=axis)) if image.any() else np.arange(1) for axis in (1, 0)
-            )
+            rows, columns = (np.flatnonzero(image.any(axis=axis)) if image.any() else np.arange(1) for axis in (1, 0))
             x, y = moved(np.linalg.inv(canvas.from_world), np.array([columns[0], rows[0]])).tolist()
             segments.append(
                 Segment(
@@ -171,9 +160,7 @@ def _blend(recording: Recording, trajectory: list[Pose], shapes: dict[int, FanSh
 def _write(out: Path, result: Mosaic, source: Path) -> None:
     header = [f"{field.name}_{result.unit}" if field.name in "xy" else field.name for field in fields(Pose)]
     write_table(
-        out / "trajectory.csv",
-        [*header, "plane"],
-        ((*astuple(pose), result.plane) for pose in result.trajectory),
+        out / "trajectory.csv", [*header, "plane"], ((*astuple(pose), result.plane) for pose in result.trajectory)
     )
     label = {"m": f"m ({result.plane} plane)", "bin": "range bins", "px": "px"}[result.unit]
     report = Report(f"Sonar mosaic: {source}").tables(result.table())
@@ -190,8 +177,6 @@ def _write(out: Path, result: Mosaic, source: Path) -> None:
                 "track": {name: [getattr(pose, name) for pose in poses] for name in ("x", "y", "frame")},
             }
             report.widget(
-                f"Segment {segment.number}: {segment.frames} frames",
-                Path(__file__).with_name("viewer.js"),
-                data,
+                f"Segment {segment.number}: {segment.frames} frames", Path(__file__).with_name("viewer.js"), data
             )
     report.write(out / "report.html")

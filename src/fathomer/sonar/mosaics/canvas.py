@@ -36,9 +36,7 @@ class Canvas:
         left, top = np.maximum(np.floor(corners.min(0)), 0).astype(int)
         right, bottom = np.ceil(corners.max(0)).astype(int)
         region = self.sums[top:bottom, left:right]
-        weights = np.minimum(
-            cv2.distanceTransform(np.pad(np.sign(image), 1), cv2.DIST_L1, 3)[1:-1, 1:-1], _FEATHER_PX
-        )
+        weights = np.minimum(cv2.distanceTransform(np.pad(np.sign(image), 1), cv2.DIST_L1, 3)[1:-1, 1:-1], _FEATHER_PX)
         if region.size:
             region += cv2.warpAffine(
                 cv2.merge([image * weights, weights]), (rigid(0, -left, -top) @ motion)[:2], size_of(region)
@@ -47,9 +45,7 @@ class Canvas:
     def image(self) -> Array:
         """The picture so far; zero where no frame reaches."""
         total, weight = self.sums[..., 0], self.sums[..., 1]
-        return np.where(weight > 0.5, np.rint(total / np.maximum(weight, 0.5)).clip(1, 255), 0).astype(
-            np.uint8
-        )
+        return np.where(weight > 0.5, np.rint(total / np.maximum(weight, 0.5)).clip(1, 255), 0).astype(np.uint8)
 
 
 def with_scale_bar(image: Array, unit_per_px: float, label: str) -> Array:

@@ -14,13 +14,7 @@ from fathomer.sonar.matcher import Matcher
 from fathomer.sonar.patches import band_pass, blur, cut
 from fathomer.sonar.recordings.geometry import Fan, FanShape
 from fathomer.sonar.recordings.recording import Recording
-from fathomer.sonar.registration import (
-    Described,
-    Registration,
-    place_member,
-    register_described,
-    working_image,
-)
+from fathomer.sonar.registration import Described, Registration, place_member, register_described, working_image
 from fathomer.sonar.rigid import angle_of, moved, rigid, scaling
 
 _LOOK_BACK = 3  # frames, so that one bad frame does not break a sequence
@@ -90,8 +84,7 @@ def follow(recording: Recording, matcher: Matcher, unit_per_px: float) -> Track:
         track.nodes.append(entry)
         frame = Described(image, member)
         attempts = (
-            (earlier, register_described(frame, other, _NEIGHBOUR_TURNS_DEG))
-            for earlier, other in reversed(recent)
+            (earlier, register_described(frame, other, _NEIGHBOUR_TURNS_DEG)) for earlier, other in reversed(recent)
         )
         earlier, result = next((attempt for attempt in attempts if attempt[1].ok), (node, None))
         segment = max(track.segments, default=-1) + 1 if result is None else track.segments[earlier]
@@ -138,9 +131,7 @@ def find_revisits(track: Track, matcher: Matcher) -> Iterator[Link]:
         reach = np.linalg.norm(anchors[0] - anchors[1])
         slack = _DRIFT_SHARE * (path[later] - path[: max(later - 2, 0)]) + 0.05 * reach
         distances = np.linalg.norm(middles[: len(slack)] - middles[later], axis=1)
-        possible = np.flatnonzero(
-            (segments[: len(slack)] == segments[later]) & (distances < 0.7 * reach + slack)
-        )
+        possible = np.flatnonzero((segments[: len(slack)] == segments[later]) & (distances < 0.7 * reach + slack))
         chosen = {
             *possible[np.argsort(-likeness[later, possible])[:_CANDIDATES]],
             *possible[np.argsort(distances[possible])[:1]],

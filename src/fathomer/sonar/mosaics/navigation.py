@@ -34,9 +34,7 @@ def _direction(row: Row) -> float:
             return row.number(f"yaw_{name}") * to_radians
     if "quat_w" not in row.cells:
         raise InputError(
-            row.path,
-            "no column gives the sonar's direction",
-            "Add heading_deg, yaw_deg, yaw_rad, or quat_x to quat_w",
+            row.path, "no column gives the sonar's direction", "Add heading_deg, yaw_deg, yaw_rad, or quat_x to quat_w"
         )
     x, y, z, w = (row.number(f"quat_{axis}") for axis in "xyzw")
     return float(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z))
@@ -46,22 +44,14 @@ def read_navigation(path: PathLike, recording: Recording) -> dict[int, tuple[flo
     """x and y in metres and the direction, by frame. Without a frame column, there is one row a frame."""
     rows, total = read_table(path, _COLUMNS, ("x", "y")), len(recording.source)
     if "frame" not in rows[0].cells and len(rows) != total:
-        raise InputError(
-            path, f"it has {len(rows)} rows for {total} frames", "Add a frame column, counting from 0"
-        )
+        raise InputError(path, f"it has {len(rows)} rows for {total} frames", "Add a frame column, counting from 0")
     named = {recording.name(index): index for index in range(total)}
     cells = [row.cells.get("frame", "") for row in rows]
-    by_name = "frame" in rows[0].cells and not all(
-        cell.replace(".", "").replace(",", "").isdecimal() for cell in cells
-    )
+    by_name = "frame" in rows[0].cells and not all(cell.replace(".", "").replace(",", "").isdecimal() for cell in cells)
     fixes = {}
     for position, (row, cell) in enumerate(zip(rows, cells, strict=True)):
         index = (
-            named.get(cell, named.get(Path(cell).stem, -1))
-            if by_name
-            else row.number("frame")
-            if cell
-            else position
+            named.get(cell, named.get(Path(cell).stem, -1)) if by_name else row.number("frame") if cell else position
         )
         if index not in range(total) or index in fixes:
             raise row.error(
@@ -91,9 +81,7 @@ def navigation_poses(
 
     def disagreement(known: dict[int, Array]) -> float:
         gaps: Sequence[float] = [
-            np.abs(
-                moved(known[link.start] - known[link.end] @ link.motion, track.nodes[link.start].anchors)
-            ).mean()
+            np.abs(moved(known[link.start] - known[link.end] @ link.motion, track.nodes[link.start].anchors)).mean()
             for link in track.links
             if link.start in known and link.end in known
         ]
@@ -101,7 +89,5 @@ def navigation_poses(
 
     clockwise = disagreement(poses(True)) < 0.8 * disagreement(poses(False))
     if clockwise:
-        log.info(
-            "The navigation agrees with the images when x is north and y is east, so it is read that way."
-        )
+        log.info("The navigation agrees with the images when x is north and y is east, so it is read that way.")
     return poses(clockwise)

@@ -26,10 +26,7 @@ def adjust(track: Track, fixes: Mapping[int, Array], fix_sigma_px: float) -> lis
     # Poses are an angle and a complex position. Each link asks that two points land where both frames put them.
     starts, ends = (np.repeat([getattr(link, side) for link in track.links], 2) for side in ("start", "end"))
     here = np.concatenate([track.nodes[link.start].anchors for link in track.links]) @ (1, 1j)
-    there = np.concatenate([moved(link.motion, track.nodes[link.start].anchors) for link in track.links]) @ (
-        1,
-        1j,
-    )
+    there = np.concatenate([moved(link.motion, track.nodes[link.start].anchors) for link in track.links]) @ (1, 1j)
     weights = np.repeat([link.quality / _LINK_SIGMA_PX for link in track.links], 2)
     first = np.array([(angle_of(pose), *pose[:2, 2]) for pose in poses])
     fixed = np.array(list(priors))
@@ -90,6 +87,5 @@ def _placed(track: Track, fixes: Mapping[int, Array]) -> tuple[list[Array], list
         else:
             held.append(nodes[0])
     return [
-        placements.get(segment, np.eye(3)) @ pose
-        for segment, pose in zip(track.segments, track.poses, strict=True)
+        placements.get(segment, np.eye(3)) @ pose for segment, pose in zip(track.segments, track.poses, strict=True)
     ], held

@@ -9,20 +9,12 @@ from fathomer.sonar.networks.descriptors import DescriptorNetwork
 from fathomer.sonar.networks.pair import PairNetwork
 
 
-def build_network(
-    settings: NetworkSettings, wirings: Sequence[Wiring] = ()
-) -> PairNetwork | DescriptorNetwork:
+def build_network(settings: NetworkSettings, wirings: Sequence[Wiring] = ()) -> PairNetwork | DescriptorNetwork:
     """With new weights."""
-    return (
-        DescriptorNetwork(settings)
-        if settings.comparison == "descriptors"
-        else PairNetwork(settings, wirings)
-    )
+    return DescriptorNetwork(settings) if settings.comparison == "descriptors" else PairNetwork(settings, wirings)
 
 
-def load_network(
-    folder: ModelFolder, settings: NetworkSettings | None = None
-) -> PairNetwork | DescriptorNetwork:
+def load_network(folder: ModelFolder, settings: NetworkSettings | None = None) -> PairNetwork | DescriptorNetwork:
     """With a stored model's weights."""
     network = build_network(
         settings or SonarConfig.parse(folder.manifest.config, folder.path).network, folder.manifest.wirings

@@ -21,14 +21,12 @@ def halved(images: Tensor) -> Tensor:
 def local_mean(values: Tensor, inside: Tensor, sigma: float) -> Tensor:
     """A Gaussian mean over the pixels inside the fan, as two matrix products, which suits small images."""
     rows, columns = (torch.arange(length, device=values.device).float() for length in values.shape[2:])
-    down, across = (
-        torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=30) / 2) for i in (rows, columns)
-    )
+    down, across = (torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=30) / 2) for i in (rows, columns))
     return (down @ values @ across) / (down @ inside @ across + 1e-3)
 
 
 def local_contrast(images: Tensor, sigma: float = 6.0) -> Tensor:
-    """Detail over the neighbourhood's spread, and zero outside the fan, so that neither gain nor the rim is evidence."""
+    """Detail over the neighbourhood's spread, and zero outside the fan: neither gain nor the rim is evidence."""
     with full_precision(images):
         inside = images.sign()
         detail = (images - local_mean(images, inside, sigma)) * inside
@@ -59,9 +57,7 @@ class Descriptors(nn.Module):
             nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, PART_WIDTHS[2])
         )
         self.register_buffer("fine_weights", torch.from_numpy(centre_weights(MAP_CELLS)), persistent=False)
-        self.register_buffer(
-            "coarse_weights", torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)), persistent=False
-        )
+        self.register_buffer("coarse_weights", torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)), persistent=False)
 
     def features(self, images: Tensor) -> Tensor:
         """From half-size images of any shape."""
@@ -86,11 +82,7 @@ class Places(nn.Module):
         super().__init__()
         self.near = nn.Sequential(conv_unit(1, 16, 5, 2), conv_unit(16, 32))
         self.far = nn.Sequential(
-            conv_unit(32, 48, 3, 2),
-            conv_unit(48, 48),
-            conv_unit(48, 48),
-            nn.Conv2d(48, 128, 1),
-            nn.PixelShuffle(2),
+            conv_unit(32, 48, 3, 2), conv_unit(48, 48), conv_unit(48, 48), nn.Conv2d(48, 128, 1), nn.PixelShuffle(2)
         )
         self.output = nn.Conv2d(32, 32, 1)
 
@@ -120,7 +112,5 @@ class ImageGraph(nn.Module):
         if self.output == "descriptors":
             return (torch.cat(descriptors(small), 1),)
         return (
-            descriptors.fine_map(descriptors.features(small))
-            if self.output == "maps"
-            else self.network.places(small),
+            descriptors.fine_map(descriptors.features(small)) if self.output == "maps" else self.network.places(small),
         )

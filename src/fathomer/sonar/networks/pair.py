@@ -31,17 +31,13 @@ class PairNetwork(nn.Module):
         else:
             width *= 2 if settings.comparison == "siamese" else 1
             if settings.dense:
-                self.hidden.extend(
-                    [nn.Linear(width, settings.dense), nn.ReLU(), nn.BatchNorm1d(settings.dense)]
-                )
+                self.hidden.extend([nn.Linear(width, settings.dense), nn.ReLU(), nn.BatchNorm1d(settings.dense)])
             self.output = nn.Linear(settings.dense or width, 1)
         self.train()
 
     def _features(self, x: Tensor, dropout: Dropout) -> Tensor:
         maps = self.trunk((x * 5 - 1.5).contiguous(memory_format=torch.channels_last), dropout)
-        return (
-            maps.mean((2, 3)) if self.settings.pooling == "average" else maps.permute(0, 2, 3, 1).flatten(1)
-        )
+        return maps.mean((2, 3)) if self.settings.pooling == "average" else maps.permute(0, 2, 3, 1).flatten(1)
 
     def forward(self, a: Tensor, b: Tensor, dropout: Dropout | None = None) -> Tensor:
         dropout, settings = dropout or Dropout(self.training), self.settings

@@ -71,11 +71,7 @@ def _groups(inputs: int, groups: Sequence[tuple[int, int, int]]) -> Plain:
             convolution = nn.Conv2d(inputs, width, kernel, padding=kernel // 2)
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             nn.init.zeros_(convolution.get_parameter("bias"))
-            layers += [
-                convolution,
-                *[nn.MaxPool2d(2)] * (layer == count - 1),
-                nn.ReLU(inplace=layer < count - 1),
-            ]
+            layers += [convolution, *[nn.MaxPool2d(2)] * (layer == count - 1), nn.ReLU(inplace=layer < count - 1)]
             inputs = width
     return Plain(layers)
 

@@ -57,13 +57,7 @@ class Aris(Pings):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        size, offset, length, end, reason = (
-            path.stat().st_size,
-            _HEADER,
-            0,
-            _HEADER,
-            "the recording is cut off",
-        )
+        size, offset, length, end, reason = (path.stat().st_size, _HEADER, 0, _HEADER, "the recording is cut off")
         self.offsets: list[int] = []
         with path.open("rb") as file:
             while offset < size:
@@ -90,8 +84,8 @@ class Aris(Pings):
     def ping(self, index: int) -> Ping:
         header = self.bytes_at(self.offsets[index], _HEADER)
         samples, beams, first_m, step_m = _geometry(header)
-        image = np.frombuffer(
-            self.bytes_at(self.offsets[index] + _HEADER, samples * beams), np.uint8
-        ).reshape(samples, beams)
+        image = np.frombuffer(self.bytes_at(self.offsets[index] + _HEADER, samples * beams), np.uint8).reshape(
+            samples, beams
+        )
         bearings = -np.radians(beam_angles_deg(beams, bool(_word(header, 480))))
         return Ping(image[:, ::-1], tuple(bearings[::-1]), first_m, step_m)

@@ -35,15 +35,11 @@ class Bag(Frames):
         self.files = [path]
         with self._reader() as reader:
             counts = {
-                name: info.msgcount
-                for name, info in reader.topics.items()
-                if info.msgtype in _TYPES and info.msgcount
+                name: info.msgcount for name, info in reader.topics.items() if info.msgtype in _TYPES and info.msgcount
             }
         chosen = [name for name in counts if topic is None or name.strip("/") == topic.strip("/")]
         if len(chosen) != 1:
-            raise InputError(
-                path, f"its image topics are: {', '.join(counts) or 'none'}", "Name one with --topic"
-            )
+            raise InputError(path, f"its image topics are: {', '.join(counts) or 'none'}", "Name one with --topic")
         self.topic, self.count = chosen[0], counts[chosen[0]]
 
     @contextmanager
@@ -52,9 +48,7 @@ class Bag(Frames):
             from rosbags.highlevel import AnyReader, AnyReaderError
             from rosbags.typesys import Stores, get_typestore
         except ImportError:
-            raise InputError(
-                self.files[0], "reading bags needs rosbags", "Install Fathomer's ros extra"
-            ) from None
+            raise InputError(self.files[0], "reading bags needs rosbags", "Install Fathomer's ros extra") from None
         try:
             with AnyReader(self.files, default_typestore=get_typestore(Stores.LATEST)) as reader:
                 yield reader

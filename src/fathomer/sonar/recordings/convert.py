@@ -39,18 +39,14 @@ def _like(fan: Fan, first: Fan) -> Array:
     return cv2.warpAffine(fan.image, matrix, size_of(first.image))
 
 
-def convert(
-    recording: PathLike, out: PathLike, video: bool = False, **options: Unpack[RecordingOptions]
-) -> Conversion:
+def convert(recording: PathLike, out: PathLike, video: bool = False, **options: Unpack[RecordingOptions]) -> Conversion:
     """Write each fan as a PNG, or all as fans.mp4, and each frame's geometry in frames.csv."""
     opened = open_recording(recording, **options)
     out = output_folder(out)
     if out.resolve() == (opened.path if opened.path.is_dir() else opened.path.parent).resolve() and hasattr(
         opened.source, "files"
     ):
-        raise InputError(
-            out, "the recording is in this folder, and could be overwritten", "Choose another --out"
-        )
+        raise InputError(out, "the recording is in this folder, and could be overwritten", "Choose another --out")
     rows, first = [], None
     with ExitStack() as stack:
         if video:
@@ -64,16 +60,11 @@ def convert(
             else:
                 write_image(out / f"{opened.name(index)}.png", fan.image)
             drawn = first if video else fan
-            rows.append(
-                (index, opened.name(index), drawn.unit_per_px, drawn.unit, drawn.plane, *drawn.apex_px)
-            )
+            rows.append((index, opened.name(index), drawn.unit_per_px, drawn.unit, drawn.plane, *drawn.apex_px))
     assert first is not None
-    write_table(
-        out / "frames.csv", ("frame", "name", "unit_per_px", "unit", "plane", "apex_x_px", "apex_y_px"), rows
-    )
+    write_table(out / "frames.csv", ("frame", "name", "unit_per_px", "unit", "plane", "apex_x_px", "apex_y_px"), rows)
     if first.unit == "m" and len({row[2:] for row in rows}) == 1:
         write_json(
-            out / "sonar.json",
-            {"metres_per_px": first.unit_per_px, "apex_px": first.apex_px, "plane": first.plane},
+            out / "sonar.json", {"metres_per_px": first.unit_per_px, "apex_px": first.apex_px, "plane": first.plane}
         )
     return Conversion(out, len(rows), first.unit, first.unit_per_px, first.plane)

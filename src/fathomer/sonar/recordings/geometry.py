@@ -22,16 +22,14 @@ _VIDEO_BLACK = 4
 class Geometry(Settings):
     """What image files do not say about themselves. Giving `fov_deg` says that they are polar."""
 
-    fov_deg: float | None = Field(None, gt=0, le=180)
+    fov_deg: float | None = Field(default=None, gt=0, le=180)
     range_direction: Direction = "down"  # in which range grows in a polar image
-    near_m: float = Field(0.0, ge=0)
-    far_m: float | None = Field(None, gt=0)  # without it, lengths are in range bins
+    near_m: float = Field(default=0.0, ge=0)
+    far_m: float | None = Field(default=None, gt=0)  # without it, lengths are in range bins
     mirror: bool = False  # the first beam, or the left of a fan image, is to starboard
-    altitude_m: float | None = Field(None, gt=0)  # above a flat bed
-    metres_per_px: float | None = Field(None, gt=0)  # of fan images; or wanted, for polar ones
-    apex_px: tuple[float, float] | None = (
-        None  # the sonar in fan images; by default the middle of the bottom edge
-    )
+    altitude_m: float | None = Field(default=None, gt=0)  # above a flat bed
+    metres_per_px: float | None = Field(default=None, gt=0)  # of fan images; or wanted, for polar ones
+    apex_px: tuple[float, float] | None = None  # the sonar in fan images; by default the middle of the bottom edge
     plane: Literal["slant", "ground"] = "slant"  # of fan images
 
     @model_validator(mode="after")
@@ -46,9 +44,7 @@ class Geometry(Settings):
 class RecordingOptions(TypedDict, total=False):
     """Keyword arguments that say how to read a recording: `Geometry`'s fields, and these."""
 
-    geometry: (
-        PathLike | None
-    )  # a file of `Geometry`'s fields; by default sonar.yaml or sonar.json beside the frames
+    geometry: PathLike | None  # a file of `Geometry`'s fields; by default sonar.yaml or sonar.json beside the frames
     frames: Selection
     topic: str | None  # of a ROS bag
     fov_deg: float | None
@@ -118,9 +114,7 @@ def _fan_maps(
     last = first + step * (ranges - 1)
     if last <= altitude:
         raise InputError(
-            f"--altitude {altitude}",
-            f"the farthest range is {last:.1f}, so no beam reaches the bed",
-            "Correct it",
+            f"--altitude {altitude}", f"the farthest range is {last:.1f}, so no beam reaches the bed", "Correct it"
         )
     near, far = (np.sqrt(max(slant**2 - altitude**2, 0)) for slant in (first, last))
     half_width = far * np.abs(np.sin(bearings)).max()
@@ -129,12 +123,9 @@ def _fan_maps(
     half, height = int(np.ceil(half_width / per_px)), int((far - bottom) / per_px) + 1
     check_size((2 * half + 1, height), "the fan")
     x, y = np.meshgrid(
-        np.arange(-half, half + 1, dtype=np.float32) * per_px,
-        far - np.arange(height, dtype=np.float32) * per_px,
+        np.arange(-half, half + 1, dtype=np.float32) * per_px, far - np.arange(height, dtype=np.float32) * per_px
     )
-    beam = np.interp(np.arctan2(x, y), bearings, np.arange(len(bearings)), left=-1, right=-1).astype(
-        np.float32
-    )
+    beam = np.asarray(np.interp(np.arctan2(x, y), bearings, np.arange(len(bearings)), left=-1, right=-1), np.float32)
     sample = ((np.sqrt(x * x + y * y + altitude**2) - first) / step).astype(np.float32)
     inside = (beam >= 0) & (sample >= 0) & (sample <= ranges - 1)
     return beam, sample, inside.view(np.uint8), (float(half), float(far / per_px)), float(per_px)
@@ -143,27 +134,16 @@ def _fan_maps(
 def ping_fan(ping: Ping, geometry: Geometry) -> Fan:
     """Resample a ping through its real beam angles; with an altitude, onto a flat bed."""
     if not ping.in_metres and (geometry.altitude_m or geometry.metres_per_px):
-        raise InputError(
-            "--altitude and --metres-per-px", "the ranges are not known in metres", "Give --far too"
-        )
+        raise InputError("--altitude and --metres-per-px", "the ranges are not known in metres", "Give --far too")
     samples, bearings = ping.samples, ping.bearings_rad
     if geometry.mirror:
         samples, bearings = samples[:, ::-1], tuple(-bearing for bearing in reversed(bearings))
     beam, sample, inside, apex, per_px = _fan_maps(
-        bearings,
-        ping.first_range,
-        ping.range_step,
-        len(samples),
-        geometry.altitude_m or 0.0,
-        geometry.metres_per_px,
+        bearings, ping.first_range, ping.range_step, len(samples), geometry.altitude_m or 0.0, geometry.metres_per_px
     )
-    samples = cv2.blur(
-        np.ascontiguousarray(samples), (1, min(int(per_px / ping.range_step) | 1, len(samples) | 1))
-    )
+    samples = cv2.blur(np.ascontiguousarray(samples), (1, min(int(per_px / ping.range_step) | 1, len(samples) | 1)))
     image = cv2.copyTo(np.maximum(cv2.remap(samples, beam, sample, cv2.INTER_LINEAR), 1), inside)
-    return Fan(
-        image, apex, per_px, "m" if ping.in_metres else "bin", "ground" if geometry.altitude_m else "slant"
-    )
+    return Fan(image, apex, per_px, "m" if ping.in_metres else "bin", "ground" if geometry.altitude_m else "slant")
 
 
 def image_fan(image: Array, geometry: Geometry, lossy: bool = False) -> Fan:
@@ -173,9 +153,7 @@ def image_fan(image: Array, geometry: Geometry, lossy: bool = False) -> Fan:
     """
     if geometry.altitude_m or geometry.far_m:
         raise InputError(
-            "--altitude and --far",
-            "they apply to polar frames",
-            "Give --fov too, or --metres-per-px for fans",
+            "--altitude and --far", "they apply to polar frames", "Give --fov too, or --metres-per-px for fans"
         )
     image = image[:, ::-1] if geometry.mirror else image
     black = np.pad((image <= (_VIDEO_BLACK if lossy else 0)).view(np.uint8), 1, constant_values=1)

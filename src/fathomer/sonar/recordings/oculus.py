@@ -17,10 +17,7 @@ MESSAGE_ID, LOG_MAGIC, SQLITE_MAGIC = b"SO", struct.pack("<I", 0x11223344), b"SQ
 _PING_TYPE, _ITEM_MAGIC, _SONAR_ITEM = 0x23, 0xAABBCCDD, 10
 _MESSAGE = struct.Struct("<2s4xHHI2x")  # id, type, version, payload size
 _ITEM = struct.Struct("<IIH14xH6xI")  # magic, header size, type, compression, payload size
-_FIELDS = {
-    1: (97, 110, 122),
-    2: (161, 190, 202),
-}  # offsets of the sample size, the image offset and the bearings
+_FIELDS = {1: (97, 110, 122), 2: (161, 190, 202)}  # offsets of the sample size, the image offset and the bearings
 _LARGEST_MESSAGE = 64_000_000
 _UNTRIED = "%s: Oculus logs are read from the format's description, and untried on real files."
 
@@ -82,9 +79,7 @@ class OculusFile(Pings):
         offset, length, compressed = self.spans[index]
         message = self.bytes_at(offset, length)
         try:  # Qt's compression is zlib after a four-byte length
-            return parse_ping(
-                zlib.decompressobj().decompress(message[4:], _LARGEST_MESSAGE) if compressed else message
-            )
+            return parse_ping(zlib.decompressobj().decompress(message[4:], _LARGEST_MESSAGE) if compressed else message)
         except zlib.error:
             raise BadPing("it cannot be decompressed") from None
 
@@ -118,6 +113,4 @@ class OculusDatabase(Pings):
         return len(self.rows)
 
     def ping(self, index: int) -> Ping:
-        return parse_ping(
-            self._query(f"SELECT {self.payload} FROM data WHERE rowid = ?", self.rows[index])[0][0]
-        )
+        return parse_ping(self._query(f"SELECT {self.payload} FROM data WHERE rowid = ?", self.rows[index])[0][0])

@@ -58,11 +58,7 @@ class Pings(ABC):
             raise InputError(self.path, f"it holds no whole frame ({reason})", "Copy or record it again")
         if dropped_bytes:
             log.warning(
-                "%s: kept %d frames, and dropped the last %d bytes (%s).",
-                self.path,
-                len(self),
-                dropped_bytes,
-                reason,
+                "%s: kept %d frames, and dropped the last %d bytes (%s).", self.path, len(self), dropped_bytes, reason
             )
 
     def bytes_at(self, offset: int, count: int) -> bytes:

@@ -13,15 +13,7 @@ from fathomer.core.frames import Frames, open_frames, select
 from fathomer.core.settings import merged, picked
 from fathomer.sonar.recordings import aris, oculus
 from fathomer.sonar.recordings.bags import Bag, is_bag
-from fathomer.sonar.recordings.geometry import (
-    Fan,
-    Geometry,
-    Ping,
-    RecordingOptions,
-    image_fan,
-    image_ping,
-    ping_fan,
-)
+from fathomer.sonar.recordings.geometry import Fan, Geometry, Ping, RecordingOptions, image_fan, image_ping, ping_fan
 from fathomer.sonar.recordings.pings import Pings
 
 _LOSSLESS = (".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff")
@@ -63,21 +55,15 @@ class Recording:
             else:
                 yield (
                     index,
-                    ping_fan(
-                        frame if isinstance(frame, Ping) else image_ping(frame, self.geometry), self.geometry
-                    ),
+                    ping_fan(frame if isinstance(frame, Ping) else image_ping(frame, self.geometry), self.geometry),
                 )
         if not any_read:
-            raise InputError(
-                self.path, "none of the chosen frames can be read", "Check the frames named above"
-            )
+            raise InputError(self.path, "none of the chosen frames can be read", "Check the frames named above")
 
     def frame(self, index: int) -> Fan:
         """One frame, by its position in the whole recording."""
         if not 0 <= index < len(self.source):
-            raise InputError(
-                self.path, f"it has no frame {index}", f"Choose from 0 to {len(self.source) - 1}"
-            )
+            raise InputError(self.path, f"it has no frame {index}", f"Choose from 0 to {len(self.source) - 1}")
         return next(self.read([index]))[1]
 
 
@@ -95,9 +81,7 @@ def _source(path: Path, topic: str | None) -> Frames | Pings:
             return oculus.OculusDatabase(path)
         if path.suffix.lower() in (".aris", ".ddf", ".oculus", ".raw"):
             raise InputError(
-                path,
-                "it does not start as an ARIS (DDF 5) or Oculus recording does",
-                "Copy or export it again",
+                path, "it does not start as an ARIS (DDF 5) or Oculus recording does", "Copy or export it again"
             )
     return open_frames(path, grey=True)
 
@@ -112,7 +96,5 @@ def open_recording(path: PathLike, **options: Unpack[RecordingOptions]) -> Recor
     file = given.pop("geometry", None)
     if file is None and isinstance(source, Frames):
         file = child_named(path if path.is_dir() else path.parent, "sonar.yaml", "sonar.yml", "sonar.json")
-    geometry = Geometry.parse(
-        merged(read_mapping(file) if file else {}, given), file or "the geometry options"
-    )
+    geometry = Geometry.parse(merged(read_mapping(file) if file else {}, given), file or "the geometry options")
     return Recording(path, source, geometry, select(len(source), frames, path))

@@ -46,9 +46,7 @@ class GroupJob(SonarJob):
         classes = self.training_set.classes
         order = np.argsort(classes, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
-        return [group for group in groups if classes[group[0]] != NO_CLASS], np.flatnonzero(
-            classes == NO_CLASS
-        )
+        return [group for group in groups if classes[group[0]] != NO_CLASS], np.flatnonzero(classes == NO_CLASS)
 
     def load(self, indices: Array) -> Batch:
         # The indices only seed the draw: a class counts by the root of its size.
@@ -72,9 +70,7 @@ class GroupJob(SonarJob):
             return seabed[torch.randint(len(seabed), (count,), device=seabed.device)]
 
         made_up = min(round(settings.synthetic_share * groups), groups - len(classes))
-        sizes = settings.rescale * (
-            signed(seabed, len(classes), 1) + 0.45 * signed(seabed, len(classes), 2) + 0.2
-        )
+        sizes = settings.rescale * (signed(seabed, len(classes), 1) + 0.45 * signed(seabed, len(classes), 2) + 0.2)
         flips = signed(seabed, len(objects)).sign() if augmentation.flip else None
         places = some_seabed(groups - len(classes) - made_up).repeat_interleave(settings.views, 0)
         affines = (
@@ -114,7 +110,7 @@ class GroupJob(SonarJob):
         graph = ImageGraph(network, "descriptors")
         chunks = (torch.from_numpy(self.validation.patches[chunk]).to(device) for chunk in batched(used, 256))
         descriptors = np.concatenate([graph(chunk)[0].cpu().numpy() for chunk in chunks])
-        return {"raw": part_products(*descriptors[pairs.reshape(-1, 2).T], PART_WIDTHS)}
+        return {"raw": part_products(descriptors, pairs.reshape(-1, 2), PART_WIDTHS)}
 
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
         assert isinstance(network, DescriptorNetwork)
@@ -136,7 +132,5 @@ class GroupJob(SonarJob):
             "training", details, lambda file: torch_graph(ImageGraph(network, _OUTPUTS[file]), "cpu")
         )
         return details.model_copy(
-            update={
-                "windows": calibrate_windows(Matcher([member]), self.validation.scenes) or details.windows
-            }
+            update={"windows": calibrate_windows(Matcher([member]), self.validation.scenes) or details.windows}
         )

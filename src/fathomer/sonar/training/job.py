@@ -80,13 +80,11 @@ class SonarJob(Job):
         details = SonarDetails(
             calibration=Logistic.fit(measured["raw"].mean(axis=1), self.labels),
             familiarity=Familiarity.fit(*statistics),
-            windows=self.parent and self.parent.windows,
+            windows=self.parent.windows if self.parent else None,
             **own,
         )
         samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), 16)]]
-        return Product(
-            graphs, wirings_of(network), self.calibrated(network, details).model_dump(mode="json"), samples
-        )
+        return Product(graphs, wirings_of(network), self.calibrated(network, details).model_dump(mode="json"), samples)
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         scores = {
@@ -94,10 +92,6 @@ class SonarJob(Job):
             "band-pass": BASELINES["band-pass"](self.validation.patches, self.pairs),
         }
         report.tables(
-            Table(
-                "On the validation part",
-                ["", "AUC"],
-                [(name, auc(self.labels, s)) for name, s in scores.items()],
-            )
+            Table("On the validation part", ["", "AUC"], [(name, auc(self.labels, s)) for name, s in scores.items()])
         )
         report.picture("ROC curves", roc_picture(self.labels, scores))

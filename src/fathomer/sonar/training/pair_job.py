@@ -54,9 +54,7 @@ class PairJob(SonarJob):
             torch.from_numpy(self.validation.patches[self.pairs[chunk]]).to(device) / 255
             for chunk in batched(indices, 128)
         )
-        return {
-            "raw": np.concatenate([network(*pairs.split(1, 1)).cpu().numpy() for pairs in chunks])[:, None]
-        }
+        return {"raw": np.concatenate([network(*pairs.split(1, 1)).cpu().numpy() for pairs in chunks])[:, None]}
 
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
         assert isinstance(network, PairNetwork)

@@ -23,9 +23,7 @@ def place_loss(places: nn.Module, patches: Tensor, seabed: Tensor) -> Tensor:
         # for seabeds that have more texture than the training data.
         noise = torch.randn_like(patches)
         mottle = (
-            (local_mean(noise, inside, 1.2) + 2 * local_mean(noise, inside, 3))
-            * 0.6
-            * signed(patches, count, 1, 1, 1)
+            (local_mean(noise, inside, 1.2) + 2 * local_mean(noise, inside, 3)) * 0.6 * signed(patches, count, 1, 1, 1)
         )
         scene = (local_mean(patches, inside, 0.9) * (1 + mottle * inside)).clamp(min=DARKEST) * inside
         affines = random_affines(scene, _VIEWS)
@@ -36,27 +34,18 @@ def place_loss(places: nn.Module, patches: Tensor, seabed: Tensor) -> Tensor:
     with full_precision(patches):
         cells = first.shape[2]
         # Strided convolutions centre a cell on its first pixel, a quarter of a cell before its middle.
-        sources = (
-            affine_grid(affines, cells, cells) - (affines[:, :, :2].sum(2) - 1)[:, None, None] / (2 * cells)
-        )[:, 2::3, 2::3]
+        sources = (affine_grid(affines, cells, cells) - (affines[:, :, :2].sum(2) - 1)[:, None, None] / (2 * cells))[
+            :, 2::3, 2::3
+        ]
         queries = second[:, :, 2::3, 2::3]
         own = (functional.grid_sample(first, sources, align_corners=False) * queries).sum(1).flatten()
         usable = (sources.abs().amax(3) < 0.9) & (views[count:, 0, 4::6, 4::6] > 0)
         keys = first[:, :, ::2, ::2].flatten(2).mT
-        likeness = (queries.flatten(2).mT.flatten(0, 1) @ keys.flatten(0, 1).T).view(
-            count, -1, count, keys.shape[1]
-        )
-        centres = affine_grid(torch.eye(2, 3, device=patches.device)[None], cells, cells)[
-            0, ::2, ::2
-        ].flatten(0, 1)
+        likeness = (queries.flatten(2).mT.flatten(0, 1) @ keys.flatten(0, 1).T).view(count, -1, count, keys.shape[1])
+        centres = affine_grid(torch.eye(2, 3, device=patches.device)[None], cells, cells)[0, ::2, ::2].flatten(0, 1)
         near = torch.cdist(sources.flatten(1, 2), centres[None]) < 2 * _NEAR_CELLS / cells
         same_patch = torch.eye(count, dtype=torch.bool, device=patches.device)[:, None, :, None]
         rivals = (
-            (likeness.masked_fill(same_patch & near[:, :, None], -1) / _TEMPERATURE)
-            .flatten(2)
-            .logsumexp(2)
-            .flatten()
+            (likeness.masked_fill(same_patch & near[:, :, None], -1) / _TEMPERATURE).flatten(2).logsumexp(2).flatten()
         )
-        return (
-            functional.softplus(rivals - own / _TEMPERATURE) * usable.flatten()
-        ).sum() / usable.sum().clamp(min=1)
+        return (functional.softplus(rivals - own / _TEMPERATURE) * usable.flatten()).sum() / usable.sum().clamp(min=1)

@@ -49,9 +49,7 @@ def synthetic_objects(seabed: Tensor, views: int) -> Tensor:
     turn = math.pi * (of_object(-1, 1) + of_view(-1, 1) * of_object())  # some objects are seen from all sides
     points = points @ rotations(turn.flatten()) * torch.exp(0.12 * signed(seabed, total, 1, 2))
     points = points + 1.2 * signed(seabed, total, 1, 2) + 0.3 * normal(_STROKES * _POINTS, 2)
-    strength = (strength * torch.exp(0.4 * normal(_STROKES, 1) + 0.3 * normal(_STROKES, _POINTS))).view(
-        total, -1, 1
-    )
+    strength = (strength * torch.exp(0.4 * normal(_STROKES, 1) + 0.3 * normal(_STROKES, _POINTS))).view(total, -1, 1)
     strength = strength * torch.exp(points[..., 1:] / radius * of_object(0, 0.8))  # the near side is brighter
     pixels = torch.arange(seabed.shape[3], device=seabed.device) - (seabed.shape[3] - 1) / 2
 
@@ -60,19 +58,12 @@ def synthetic_objects(seabed: Tensor, views: int) -> Tensor:
 
     across, nearer = bell(pixels - points[..., :1], of_view(0.7, 1.6)), pixels - points[..., 1:]
     pulse, gap, behind = of_view(0.55, 0.85), of_object(2, 6), torch.sigmoid((-nearer - 1).clamp(-20, 20))
-    echoes = (
-        of_object() ** 3 * of_view(0, 0.7) * (bell(nearer + gap, pulse) + bell(nearer + 2 * gap, pulse) / 2)
-    )
+    echoes = of_object() ** 3 * of_view(0, 0.7) * (bell(nearer + gap, pulse) + bell(nearer + 2 * gap, pulse) / 2)
     tail = 0.12 * of_object() ** 2 * behind * torch.exp(nearer.clamp(max=0) / 5)
     returns = ((bell(nearer, pulse) + echoes + tail) * strength).mT @ across
     returns = torch.log1p(4 * returns / returns.amax((1, 2), True)) / 1.6
     length = 8 * torch.exp(of_object(-1.5, 1.5) + of_view(-0.4, 0.4))
     shadow = 1 - torch.exp(-0.6 * (behind * torch.sigmoid((nearer + length).clamp(-20, 20))).mT @ across)
     floor = seabed[:, 0] * (1 - shadow * of_object(0, 0.55) * of_view(0.3, 1) * (1 - returns).clamp(min=0))
-    bright = (
-        returns
-        * of_object(0.25, 0.5)
-        * torch.exp(of_view(-0.35, 0.35))
-        * (1 + 0.15 * normal(*returns.shape[1:]))
-    )
+    bright = returns * of_object(0.25, 0.5) * torch.exp(of_view(-0.35, 0.35)) * (1 + 0.15 * normal(*returns.shape[1:]))
     return (floor + bright).clamp(min=DARKEST)[:, None] * seabed.sign()

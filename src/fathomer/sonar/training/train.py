@@ -18,9 +18,7 @@ class SonarTrainOptions(TrainOptions, RecordingOptions, ArrayKeys, total=False):
     """Keyword arguments of `train`."""
 
 
-def train(
-    data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTrainOptions]
-) -> ModelFolder:
+def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTrainOptions]) -> ModelFolder:
     """Learn a matcher from pairs files, labelled frames, crops, pair lists or unlabelled recordings.
 
     `start_from="bundled"` fine-tunes the matcher that ships with Fathomer.
@@ -40,5 +38,5 @@ def train(
         settings, parent = run.config.network, run.parent
         network = build_network(settings) if parent is None else load_network(parent, settings)
         job_type = GroupJob if settings.comparison == "descriptors" else PairJob
-        inherited = parent and SonarDetails.parse(parent.manifest.details, parent.path)
+        inherited = SonarDetails.parse(parent.manifest.details, parent.path) if parent else None
         return run.fit(job_type(network, run.config, training, validation, inherited))

@@ -22,10 +22,7 @@ def rotations(angles: Tensor) -> Tensor:
 
 
 def random_affines(
-    like: Tensor,
-    settings: AugmentationSettings,
-    log_scales: Tensor | float = 0.0,
-    flips: Tensor | None = None,
+    like: Tensor, settings: AugmentationSettings, log_scales: Tensor | float = 0.0, flips: Tensor | None = None
 ) -> Tensor:
     """B x 2 x 3, from a view's coordinates to its source's, both from -1 to 1."""
     count = len(like)
@@ -53,9 +50,7 @@ def restyle(patches: Tensor, settings: AugmentationSettings, seabed: Tensor | No
         detail = (texture - local_mean(texture, texture.sign(), 6)) * texture.sign()
         patches = patches + detail * settings.clutter * signed(patches, count, 1, 1, 1).abs()
         inside &= (rim > 0) | (signed(patches, count, 1, 1, 1) < 0.4)
-    gain, gamma = (
-        torch.exp(width * signed(patches, count, 1, 1, 1)) for width in (settings.gain, settings.gamma)
-    )
+    gain, gamma = (torch.exp(width * signed(patches, count, 1, 1, 1)) for width in (settings.gain, settings.gamma))
     if settings.gamma:
         patches = (patches.clamp(min=DARKEST).log() * gamma).exp()
     if settings.speckle:
