@@ -61,7 +61,7 @@ with scratch() as folder:
     for label in options.only or variants:
         scores = []
         for path, frames, scored in [*sources.values(), (footage, None, None)]:
-            config = merged(variants[label], {"training": {"validations": 2}})
+            config = merged(variants[label], {"training": {"validations": 1}})
             try:
                 out = fathomer.depth.train(
                     path,

@@ -53,8 +53,8 @@ for classes in FOLDS if options.folds else ():
         model = fathomer.sonar.train(folder / "pairs.h5", folder / "model", steps=options.folds)
         report(", ".join(classes), folder / "pairs.h5", fathomer.load_matcher(model.path))
 
-patches = scoring_pairs(test_pairs, "test", {}).patches[:2000]
-a, b, some = list(patches[:1000]), list(patches[1000:]), list(patches[:500])
+patches = scoring_pairs(test_pairs, "test", {}).patches
+a, b, some = list(patches[:700]), list(patches[700:1400]), list(patches[:500])
 plain = PairNetwork(PIPELINE.configure({"preset": "densenet-two-channel"}).network).eval()
 plain_inputs = [torch.from_numpy(np.array(side[:128]))[:, None] / 255 for side in (a, b)]
 calls = {

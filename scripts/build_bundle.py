@@ -15,7 +15,7 @@ from fathomer.sonar.details import Logistic
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")
-parser.add_argument("--steps", type=int, default=6000)
+parser.add_argument("--steps", type=int, default=3000)
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
@@ -23,7 +23,13 @@ with tempfile.TemporaryDirectory() as folder:
     fathomer.sonar.make_pairs(
         options.sonar_data / "watertank", pairs, ["valve", "shampoo-bottle", "standing-bottle"], ["can", "hook"]
     )
-    model = fathomer.sonar.train([pairs, options.sonar_data / "turntable"], Path(folder, "model"), steps=options.steps)
+    # An object lying and standing looks like two things. The can stays out, since Can is a validation class.
+    for crop in options.sonar_data.glob("turntable/*/*.png"):
+        if crop.parent.name != "can":
+            pose = Path(folder, "turntable", f"{crop.parent.name}-{crop.name.split('-')[1]}")
+            pose.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(crop, pose / crop.name)
+    model = fathomer.sonar.train([pairs, Path(folder, "turntable")], Path(folder, "model"), steps=options.steps)
     (BUNDLED / "fast").mkdir(exist_ok=True)
     for name in (MANIFEST, *model.manifest.checksums):
         shutil.copyfile(model.path / name, BUNDLED / "fast" / name)

@@ -19,8 +19,8 @@ class Familiarity(Settings):
         deviation = trained_on.std(axis=0)
         deviation = np.hypot(deviation, 0.1 * np.abs(trained_on).mean() + 1e-6)
         unit = cls(mean=tuple(trained_on.mean(axis=0)), deviation=tuple(deviation), limit=1.0)
-        farthest = np.percentile(unit.novelty(np.concatenate([trained_on, held_out])), 95)
-        return unit.model_copy(update={"limit": max(1.6 * float(farthest), 2.0)})
+        farthest = np.percentile(unit.novelty(np.concatenate([trained_on, held_out])), 90)
+        return unit.model_copy(update={"limit": max(1.6 * float(farthest), 1.5)})
 
     def novelty(self, embeddings: Array) -> Array:
         """Above 1 for examples unlike the training data."""

@@ -175,6 +175,7 @@ _FAST: dict[str, Any] = {
         "weight_decay": 0.05,
         "clip_norm": 1.0,
         "freeze_statistics": 0.5,
+        "tolerance": 0.2,  # a few held-out pairs are a noisy judge, and the schedule ends at its best
     },
 }
 

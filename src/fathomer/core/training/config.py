@@ -26,6 +26,7 @@ class TrainSettings(Settings):
     average: float = Field(default=0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
     freeze_statistics: float = Field(default=1.0, ge=0, le=1)  # share of the run after which BatchNorm's are fixed
     validations: int = Field(default=8, gt=0)  # spread evenly over the run
+    tolerance: float = Field(default=0.0, ge=0)  # later weights are kept while this close to the lowest loss
     precision: Literal["auto", "float32"] = "auto"
     compile: bool = False  # torch.compile, which takes a minute or more before the first step
     seed: int = Field(default=0, ge=0, lt=2**32)

@@ -15,6 +15,7 @@ import torch.distributed as dist
 from lightning.pytorch import Callback, Trainer
 
 from fathomer.core.arrays import Array
+from fathomer.core.hardware import reusing_memory
 from fathomer.core.progress import log, progress_bar
 from fathomer.core.training.job import Position
 from fathomer.core.training.module import TrainingModule
@@ -55,6 +56,7 @@ class Supervisor(Callback):
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.first_step_at = self.saved_at = self.published_at = time.time()
         self.cleanup = ExitStack()
+        self.cleanup.enter_context(reusing_memory())
         self.advance = self.cleanup.enter_context(progress_bar("Training", 1.0, trainer.is_global_zero))
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -122,7 +124,8 @@ class Supervisor(Callback):
         self.terms.clear()
         position = {"step": self.step, "epoch": module.position.epoch, "seconds": self._spent_s()}
         self.history.append(position | means | {f"validation_{name}": value for name, value in metrics.items()})
-        improved = self.best is None or metrics["loss"] <= self.best.metrics["loss"]
+        lowest = min(row["validation_loss"] for row in self.history)
+        improved = metrics["loss"] <= lowest * (1 + module.settings.tolerance)
         if improved:
             self.best = Snapshot.of(module.kept_network, self.step, metrics, measured)
         if trainer.is_global_zero:

@@ -23,6 +23,7 @@ from fathomer.depth.training.cache import CachedPairs, Preparation, cache_pairs
 Source = tuple[PathLike, SourceOptions]
 
 _PAIRS_A_MINUTE = 160  # preparing this many takes about a tenth of a minute on two cores
+_STRETCHES = 3  # one alone, such as the start, may be unlike all the rest
 _FEWEST_PAIRS = 24
 _MOST_VALIDATION_PAIRS = 48
 _FINE_MATCHING_PAIRS = 0.15  # with this share of the affordable pairs, SGBM can run at twice the size
@@ -73,17 +74,21 @@ class Dataset:
 
 
 def _split(clips: Sequence[Clip], share: float, data: PathLike) -> list[tuple[list[int], list[int]]]:
-    """Each clip's training and validation frames. The earliest are held out: the latest are most like what follows."""
+    """Each clip's training and validation frames. Validation takes a few unbroken stretches of time."""
     total = sum(len(clip.indices) for clip in clips)
     if total == 1:
         log.warning("%s has one pair, so it is validated on the pair that it trains on.", data)
         return [(list(clips[0].indices), list(clips[0].indices))]
-    left = min(max(1, round(share * total)), total - 1)
-    splits = []
-    for clip in clips:
-        splits.append((list(clip.indices[left:]), list(clip.indices[:left])))
-        left = max(0, left - len(clip.indices))
-    return splits
+    count = min(max(1, round(share * total)), total - 1)
+    stretches, held_out = min(count, _STRETCHES), np.zeros(total, bool)
+    for stretch in range(stretches):
+        length = count // stretches
+        held_out[int((stretch + 0.5) * total / stretches - length / 2) :][:length] = True
+    masks = np.split(held_out, np.cumsum([len(clip.indices) for clip in clips])[:-1])
+    return [
+        (np.compress(~mask, clip.indices).tolist(), np.compress(mask, clip.indices).tolist())
+        for clip, mask in zip(clips, masks, strict=True)
+    ]
 
 
 def _reference_baseline(clips: Sequence[Clip], sources: Sequence[Source], inherited: float | None) -> float | None:

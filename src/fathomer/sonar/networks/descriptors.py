@@ -10,7 +10,8 @@ from fathomer.sonar.config import NetworkSettings
 from fathomer.sonar.details import MAP_CELLS, centre_weights
 
 _COARSE_CELLS = MAP_CELLS // 2
-PART_WIDTHS = (8 * MAP_CELLS**2, 16 * _COARSE_CELLS**2, 128)
+_NEIGHBOURHOOD = 6.0  # pixels at half size
+_OBJECTNESS_SHARE = 1 / 3
 
 
 def halved(images: Tensor) -> Tensor:
@@ -25,18 +26,25 @@ def local_mean(values: Tensor, inside: Tensor, sigma: float) -> Tensor:
     return (down @ values @ across) / (down @ inside @ across + 1e-3)
 
 
-def local_contrast(images: Tensor, sigma: float = 6.0) -> Tensor:
-    """Detail over the neighbourhood's spread, and zero outside the fan: neither gain nor the rim is evidence."""
+def detail(images: Tensor) -> Tensor:
+    """Each pixel less its neighbourhood's mean, and zero outside the fan, so that the rim is no evidence."""
     with full_precision(images):
         inside = images.sign()
-        detail = (images - local_mean(images, inside, sigma)) * inside
-        return detail * (local_mean(detail * detail, inside, 3 * sigma) + 1e-4).rsqrt()
+        return (images - local_mean(images, inside, _NEIGHBOURHOOD)) * inside
+
+
+def local_contrast(images: Tensor) -> Tensor:
+    """`detail` over its local spread, which no gain changes."""
+    with full_precision(images):
+        values = detail(images)
+        return values * (local_mean(values * values, images.sign(), 3 * _NEIGHBOURHOOD) + 1e-4).rsqrt()
 
 
 class Descriptors(nn.Module):
     """Three unit vectors a patch: a fine map, a coarse map and a summary without positions.
 
-    Each has its own loss, so they err differently, and their disagreement is the uncertainty.
+    Each has its own loss, so they err differently, and their disagreement is the uncertainty. Each also ends in
+    how much the patch is an object, as an angle: an object and seabed disagree there, and two seabeds agree.
     """
 
     fine_weights: Tensor
@@ -44,6 +52,7 @@ class Descriptors(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
+        self.widths = tuple(size + 2 for size in (8 * MAP_CELLS**2, 16 * _COARSE_CELLS**2, 16 * width))
         self.fine = nn.Sequential(
             conv_unit(1, width, 5, 2), conv_unit(width, 2 * width, 3, 2), conv_unit(2 * width, 2 * width)
         )
@@ -53,26 +62,35 @@ class Descriptors(nn.Module):
             [torch.from_numpy(centre_weights(_COARSE_CELLS, s)).flatten() for s in (0.1, 0.2, 0.2, 0.4)], 1
         )
         self.pools = nn.Parameter(pools / pools.sum(0) + 0.01 * torch.randn_like(pools))
-        self.summary = nn.Sequential(
-            nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, PART_WIDTHS[2])
-        )
+        self.whiten = nn.BatchNorm1d(16 * width).requires_grad_(False)
+        # Only the loss sees the summary through this. What lies before it carries over better to new classes.
+        self.projection = nn.Sequential(nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, 128))
+        self.objectness = nn.Linear(16 * width, 1)
         self.register_buffer("fine_weights", torch.from_numpy(centre_weights(MAP_CELLS)), persistent=False)
         self.register_buffer("coarse_weights", torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)), persistent=False)
 
     def features(self, images: Tensor) -> Tensor:
         """From half-size images of any shape."""
-        return self.fine(local_contrast(images).contiguous(memory_format=torch.channels_last))
+        return self.fine((10 * detail(images)).contiguous(memory_format=torch.channels_last))
 
-    def forward(self, patches: Tensor) -> list[Tensor]:
-        """From B x 1 x 48 x 48 in 0 to 1."""
+    def forward(self, patches: Tensor) -> tuple[list[Tensor], Tensor]:
+        """From B x 1 x 48 x 48 in 0 to 1: the three unit vectors, and the logit that each patch is an object."""
         fine = self.features(patches)
         coarse = self.coarse(fine)
+        summary = self.whiten((coarse.flatten(2) @ self.pools).flatten(1))
         parts = (
             self.fine_map(fine) * self.fine_weights,
             self.coarse_map(coarse) * self.coarse_weights,
-            self.summary((coarse.flatten(2) @ self.pools).flatten(1)),
+            self.projection(summary) if self.training else summary,
         )
-        return [functional.normalize(part.float().flatten(1)) for part in parts]
+        return [functional.normalize(part.float().flatten(1)) for part in parts], self.objectness(summary).float()
+
+    def describe(self, patches: Tensor) -> Tensor:
+        """B x the sum of `widths`."""
+        parts, logit = self(patches)
+        angle = logit.sigmoid() * (torch.pi / 2)
+        kind = _OBJECTNESS_SHARE**0.5 * torch.cat([angle.cos(), angle.sin()], 1)
+        return torch.cat([piece for part in parts for piece in ((1 - _OBJECTNESS_SHARE) ** 0.5 * part, kind)], 1)
 
 
 class Places(nn.Module):
@@ -110,7 +128,7 @@ class ImageGraph(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor]:
         small, descriptors = halved(images[:, None].float()) * (1 / 255), self.network.descriptors
         if self.output == "descriptors":
-            return (torch.cat(descriptors(small), 1),)
+            return (descriptors.describe(small),)
         return (
             descriptors.fine_map(descriptors.features(small)) if self.output == "maps" else self.network.places(small),
         )

@@ -18,7 +18,7 @@ from fathomer.sonar.data.pairs import NO_CLASS
 from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_GRAPH, PLACE_GRAPH, Logistic, SonarDetails
 from fathomer.sonar.matcher import Matcher
 from fathomer.sonar.members import DescriptorMember, part_products
-from fathomer.sonar.networks.descriptors import PART_WIDTHS, DescriptorNetwork, ImageGraph, halved
+from fathomer.sonar.networks.descriptors import DescriptorNetwork, ImageGraph, halved
 from fathomer.sonar.patches import PATCH
 from fathomer.sonar.training.job import SonarJob
 from fathomer.sonar.training.place_loss import place_loss
@@ -59,8 +59,8 @@ class GroupJob(SonarJob):
         patches = {name: torch.from_numpy(self.training_set.patches[rows]) for name, rows in chosen.items()}
         return patches | {"classes": torch.from_numpy(drawn)}
 
-    def _views(self, batch: Batch, augmentation: AugmentationSettings) -> tuple[Tensor, Tensor, Tensor]:
-        """All groups' views in a row; which groups are too alike to be told apart; and the seabed."""
+    def _views(self, batch: Batch, augmentation: AugmentationSettings) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """All groups' views in a row; which groups are objects; which are too alike to tell apart; and the seabed."""
         settings, groups, classes = self.config.groups, len(batch["noise"]), batch["classes"]
         objects, seabed = (halved(batch[name][:, None].float()) / 255 for name in ("objects", "seabed"))
         if not len(seabed):  # crops come without any
@@ -84,20 +84,25 @@ class GroupJob(SonarJob):
         alike[: len(classes), : len(classes)] = (classes[:, None] == classes) & (
             (sizes[:, None] - sizes).abs().amax(2) < _SAME_SIZE
         )
-        return torch.cat(views), alike, seabed
+        is_object = torch.ones(groups, device=seabed.device)
+        is_object[len(classes) : groups - made_up] = 0
+        return torch.cat(views), is_object, alike, seabed
 
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         augmentation, settings = self.config.augmentation, self.config.groups
         assert augmentation is not None
         with torch.no_grad(), full_precision(batch["noise"]):
-            clean, alike, seabed = self._views(batch, augmentation)
+            clean, is_object, alike, seabed = self._views(batch, augmentation)
             views = restyle(clean, augmentation, seabed)
         group = torch.arange(len(views), device=views.device) // settings.views
         matches = (group[:, None] == group).fill_diagonal_(False)
         differs = ~alike[group][:, group]
         terms = {"place": place_loss(self.network.places, clean[:: 5 * settings.views], seabed)}
-        parts = self.network.descriptors(views)
+        parts, objectness = self.network.descriptors(views)
         with full_precision(views):
+            target = is_object[group, None]
+            balance = torch.where(target > 0, target.mean(), 1 - target.mean()).reciprocal() / 2
+            terms["objectness"] = functional.binary_cross_entropy_with_logits(objectness, target, balance)
             for name, part in zip(("fine", "coarse", "summary"), parts, strict=True):
                 likeness = part @ part.T / settings.temperature
                 rivals = likeness.masked_fill(~differs, -30).logsumexp(1, True)
@@ -110,7 +115,7 @@ class GroupJob(SonarJob):
         graph = ImageGraph(network, "descriptors")
         chunks = (torch.from_numpy(self.validation.patches[chunk]).to(device) for chunk in batched(used, 256))
         descriptors = np.concatenate([graph(chunk)[0].cpu().numpy() for chunk in chunks])
-        return {"raw": part_products(descriptors, pairs.reshape(-1, 2), PART_WIDTHS)}
+        return {"raw": part_products(descriptors, pairs.reshape(-1, 2), network.descriptors.widths)}
 
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
         assert isinstance(network, DescriptorNetwork)
@@ -123,8 +128,8 @@ class GroupJob(SonarJob):
             )
             graphs[file] = GraphSpec(ImageGraph(network, output), {"images": example}, (output,), free)
         calibrations = [Logistic.fit(part, self.labels) for part in raw.T]
-        flops = count_flops(graphs[DESCRIPTOR_GRAPH].module, example) + 2 * sum(PART_WIDTHS)
-        return graphs, {"part_widths": PART_WIDTHS, "part_calibrations": calibrations, "flops": flops}
+        flops = count_flops(graphs[DESCRIPTOR_GRAPH].module, example) + 2 * sum(network.descriptors.widths)
+        return graphs, {"part_widths": network.descriptors.widths, "part_calibrations": calibrations, "flops": flops}
 
     def calibrated(self, network: nn.Module, details: SonarDetails) -> SonarDetails:
         assert isinstance(network, DescriptorNetwork)

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from fathomer.nn.sampling import affine_grid
 from fathomer.sonar.config import AugmentationSettings
-from fathomer.sonar.networks.descriptors import local_mean
+from fathomer.sonar.networks.descriptors import detail
 
 DARKEST = 1 / 255
 
@@ -47,8 +47,7 @@ def restyle(patches: Tensor, settings: AugmentationSettings, seabed: Tensor | No
     count, inside = len(patches), patches > 0
     if seabed is not None and settings.clutter:
         texture, rim = (seabed[torch.randint(len(seabed), (count,), device=seabed.device)] for _ in range(2))
-        detail = (texture - local_mean(texture, texture.sign(), 6)) * texture.sign()
-        patches = patches + detail * settings.clutter * signed(patches, count, 1, 1, 1).abs()
+        patches = patches + detail(texture) * settings.clutter * signed(patches, count, 1, 1, 1).abs()
         inside &= (rim > 0) | (signed(patches, count, 1, 1, 1) < 0.4)
     gain, gamma = (torch.exp(width * signed(patches, count, 1, 1, 1)) for width in (settings.gain, settings.gamma))
     if settings.gamma:
