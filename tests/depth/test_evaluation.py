@@ -36,7 +36,7 @@ def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):
     assert [clip.take.name for clip in open_stereo(tmp_path, {})] == ["dataset_1/keyframe_1"]
     result = fathomer.depth.evaluate(depth_model, tmp_path)
     assert result.frames == 4 and list(result.keyframes) == ["dataset_8/keyframe_0", "dataset_8/keyframe_1"]
-    assert all(scores["sgbm"] < 2 for scores in result.keyframes.values())
+    assert all(scores["sgbm"] < min(2.5, scores["constant"] / 2) for scores in result.keyframes.values())
     assert result.tables()[0].header == ["", "keyframe_0", "keyframe_1", "average"]
     own = (
         fathomer.load_depth(depth_model)

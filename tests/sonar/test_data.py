@@ -111,10 +111,10 @@ def test_too_few_classes_split_by_frames_and_say_so(tmp_path, caplog):
 
 
 def test_classes_held_out_stay_apart():
-    names = "abcdefg"
+    names = "abcdefgh"
     frames = {
         f"{a}{b}{n}": [Box(a, 0, 0, 1, 1), Box(b, 0, 0, 1, 1)]
-        for a, b in zip(names, "bacdefg", strict=True)
+        for a, b in zip(names, "bacdefgh", strict=True)
         for n in range(12)
     }
     parts = split(Labelled("x", frames, False), ["a", "g"])

@@ -52,8 +52,8 @@ class GroupSettings(Settings):
     """What a batch of "descriptors" is made of: groups of views that all match each other."""
 
     views: int = Field(default=4, ge=2)
-    synthetic_share: float = Field(default=0.5, ge=0, le=1)  # of made-up objects on real seabed
-    place_share: float = Field(default=0.19, gt=0, le=1)  # of one piece of seabed under known warps
+    synthetic_share: float = Field(default=0.44, ge=0, le=1)  # of made-up objects on real seabed
+    place_share: float = Field(default=0.28, gt=0, le=1)  # of one piece of seabed under known warps
     rescale: float = Field(default=0.45, ge=0)  # a real class at another size counts as a new class
     temperature: float = Field(default=0.15, gt=0)
 

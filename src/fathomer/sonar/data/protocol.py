@@ -115,12 +115,12 @@ def split(
 
 
 def _seabed(image: Array, boxes: Sequence[Box], count: int, side: int, rng: np.random.Generator) -> list[Array]:
-    """Windows that are mostly inside the fan and touch no object."""
+    """Windows centred inside the fan and clear of every box. Like a sliding window, they may show part of an object."""
     windows: list[Array] = []
     for x, y in rng.integers(0, image.shape[::-1], (30 * count, 2)).tolist():
-        if len(windows) < count and image[y, x] and not any(box.contains(x, y, side / 2) for box in boxes):
+        if len(windows) < count and image[y, x] and not any(box.contains(x, y, side / 8) for box in boxes):
             window = cut(image, x, y, side)
-            windows += [window] * int(np.count_nonzero(window) > 0.6 * window.size)
+            windows += [window] * int(np.count_nonzero(window) > 0.3 * window.size)
     return windows
 
 

@@ -65,5 +65,5 @@ def synthetic_objects(seabed: Tensor, views: int) -> Tensor:
     length = 8 * torch.exp(of_object(-1.5, 1.5) + of_view(-0.4, 0.4))
     shadow = 1 - torch.exp(-0.6 * (behind * torch.sigmoid((nearer + length).clamp(-20, 20))).mT @ across)
     floor = seabed[:, 0] * (1 - shadow * of_object(0, 0.55) * of_view(0.3, 1) * (1 - returns).clamp(min=0))
-    bright = returns * of_object(0.25, 0.5) * torch.exp(of_view(-0.35, 0.35)) * (1 + 0.15 * normal(*returns.shape[1:]))
+    bright = returns * of_object(0.15, 0.5) * torch.exp(of_view(-0.35, 0.35)) * (1 + 0.15 * normal(*returns.shape[1:]))
     return (floor + bright).clamp(min=DARKEST)[:, None] * seabed.sign()
