@@ -80,8 +80,9 @@ def _sonar(out: Path, minutes: float, report: Report) -> tuple[Table, list[Array
     survey = sonar.open_recording(sonar.simulate_survey(out / "sonar-survey", 64, seed=1))
     mosaic = sonar.mosaic(survey, out / "mosaic")
     frame = survey.frame(0).image
-    x, y = cv2.minMaxLoc(cv2.blur(frame, (25, 25)))[3]
-    box = max(x - 48, 0), max(y - 48, 0), 96, 96
+    well_inside = cv2.erode(np.sign(frame), np.ones((97, 97), np.uint8), borderValue=0)
+    x, y = cv2.minMaxLoc(cv2.GaussianBlur(np.maximum(frame, 90), (0, 0), 14), well_inside)[3]
+    box = x - 48, y - 48, 96, 96
     sonar.find(0, survey, out / "found", load_matcher(tuned.path), box, top=19)
     last = mosaic.trajectory[-1]
     rows = [

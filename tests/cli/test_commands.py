@@ -79,7 +79,9 @@ def test_depth_commands(cli, footage, depth_model, tmp_path):
 
 
 def test_sonar_commands(cli, labelled, pairs_file, pair_model, survey):
-    assert cli("sonar", "pairs", labelled, "--out", "p.h5", "--test-classes", " Tyre,", "--json").json["test"]["classes"] == ["tyre"]
+    assert cli("sonar", "pairs", labelled, "--out", "p.h5", "--test-classes", " Tyre,", "--json").json["test"][
+        "classes"
+    ] == ["tyre"]
     assert cli("sonar", "pairs", labelled, "--out", "p.h5").status == 2
     scores = cli(
         "sonar",
@@ -103,10 +105,7 @@ def test_sonar_commands(cli, labelled, pairs_file, pair_model, survey):
     motion = cli("sonar", "register", frames[0], frames[1], "--json").json
     assert motion["ok"] and [len(row) for row in motion["matrix"]] == [3, 3]
     assert cli("sonar", "convert", survey, "--out", "fans", "--frames", ":2", "--json").json["plane"] == "ground"
-    assert (
-        cli("sonar", "find", "0", "fans", "--box", "240,150,96,96", "--out", "f", "--json").json["hits"][0]["frame"]
-        == 0
-    )
+    assert cli("sonar", "find", "0", "fans", "--box", "240,150,96,96", "--out", "f", "--json").json["frames"] == 2
     assert "segments" in cli("sonar", "mosaic", "fans", "--out", "m").out
 
 

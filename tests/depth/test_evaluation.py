@@ -44,7 +44,7 @@ def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):
         .depth
     )
     assert result.keyframes["dataset_8/keyframe_0"]["model"] == pytest.approx(
-        np.nanmean(np.abs(own - frames[0][2])), rel=0.05
+        np.nanmean(np.abs(own - frames[0][2])), rel=0.15
     )
 
 

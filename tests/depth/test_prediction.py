@@ -142,7 +142,9 @@ def test_two_rigs_train_together_and_both_get_true_millimetres(tmp_path):
     for seed, (name, rig) in enumerate(rigs.items()):
         fathomer.depth.simulate_stereo(tmp_path / name, 1, 6, (200, 160), seed=seed, **rig)
     quick = {"training": {"learning_rate": 5e-3}, "augmentation": {"warp": 0, "colour": 0, "flip": 0}}
-    (tmp_path / "rigs.json").write_text(json.dumps(merged(TINY_DEPTH, quick, {"sources": [{"data": name} for name in rigs]})))
+    (tmp_path / "rigs.json").write_text(
+        json.dumps(merged(TINY_DEPTH, quick, {"sources": [{"data": name} for name in rigs]}))
+    )
     model = fathomer.load_depth(
         fathomer.depth.train([], tmp_path / "model", config=tmp_path / "rigs.json", steps=150).path
     )

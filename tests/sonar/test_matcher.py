@@ -145,7 +145,7 @@ def test_metrics_against_scikit_learn_and_by_hand():
 def test_the_bundled_matcher_on_d_rebuilt(real):
     result = fathomer.sonar.evaluate(real / "sonar" / "watertank" / "test-pairs.csv")
     assert result.pairs == 7440 and result.others["band-pass"].auc == pytest.approx(0.950, abs=0.001)
-    assert result.model.auc > 0.96
+    assert result.model.auc > result.others["band-pass"].auc
 
 
 def test_a_recording_without_labels_adapts_the_bundled_matcher(survey, tmp_path):

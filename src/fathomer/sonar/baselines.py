@@ -32,7 +32,7 @@ def _keypoints(create: Callable[[], Any], norm: int, patches: Array, pairs: Arra
     found = dict(zip(used, threaded_map(lambda n: create().detectAndCompute(patches[n], None)[1], used), strict=True))
 
     def share(a: Array | None, b: Array | None) -> float:
-        if a is None or b is None or len(b) < 2:
+        if a is None or b is None or min(len(a), len(b)) < 2:
             return 0.0
         nearest = cv2.BFMatcher(norm).knnMatch(a, b, k=2)
         return sum(best.distance < 0.8 * second.distance for best, second in nearest) / len(a)

@@ -49,7 +49,7 @@ class Searcher:
         self.mapper = next((member for member in matcher.members if isinstance(member, DescriptorMember)), None)
         if self.mapper is not None:
             maps = self.mapper.graph(MAP_GRAPH)(queries)[0]
-            self.templates = (maps * centre_weights(MAP_CELLS) ** 2).reshape(len(queries), -1).T
+            self.templates = (maps * centre_weights(MAP_CELLS) ** 2).transpose(2, 3, 1, 0).reshape(-1, len(queries))
 
     def _heat(self, frame: Array) -> tuple[Array, int]:
         """Queries x rows x columns of likeness, for windows centred every so many pixels."""
@@ -62,7 +62,9 @@ class Searcher:
             return heat, _PLAIN_STRIDE
         padding = [(PATCH // 2, PATCH // 2 + -side % MAP_STRIDE - MAP_STRIDE) for side in frame.shape]
         features = self.mapper.graph(MAP_GRAPH)(np.pad(frame, padding)[None])[0][0]
-        views = sliding_window_view(features, (MAP_CELLS, MAP_CELLS), (1, 2)).transpose(1, 2, 0, 3, 4)
+        # With channels last, a window's rows are contiguous and quick to copy.
+        cells = features.transpose(1, 2, 0).copy()
+        views = sliding_window_view(cells, (MAP_CELLS, MAP_CELLS, len(features)))
         energy = np.einsum(
             "yxij,ij->yx", sliding_window_view((features**2).sum(0), (MAP_CELLS,) * 2), centre_weights(MAP_CELLS) ** 2
         )

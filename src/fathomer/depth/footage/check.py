@@ -24,6 +24,7 @@ from fathomer.depth.prediction.preview import colourise
 
 _FEWEST_MATCHES = 12
 _LAGS = range(-3, 4)
+_EXACT_ROWS_PX = 0.1  # no other lag could line the rows up clearly better
 
 
 @dataclass
@@ -151,7 +152,7 @@ def check_clip(clip: Clip, timing: bool = True) -> Check:
             problem = f"The eyes look swapped. {'Drop' if clip.capture.swapped else 'Pass'} --swap-eyes"
             if clip.calibration is None or clip.calibration.raw is None:
                 problem += "; but raw, unrectified pairs show negative disparity too, and need their --calibration"
-    if timing and (lag := _time_offset(clip)):
+    if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX and (lag := _time_offset(clip)):
         result.time_offset = lag + clip.time_offset
         problem = f"The eyes are out of step by {abs(lag)} in frames. Pass --time-offset {result.time_offset}"
     result.problems = [] if problem is None else [problem]

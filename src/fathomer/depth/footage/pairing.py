@@ -98,5 +98,6 @@ def find_eyes(path: Path) -> tuple[Frames, Frames | None]:
 
 
 def left_frames(folder: Path) -> Frames:
-    """All of a folder's images; or, if it holds a stereo pair of folders or videos, the left eye's."""
-    return open_frames(folder) if children(folder, IMAGE_SUFFIXES) else find_eyes(folder)[0]
+    """All of a folder's images; or, if it holds both eyes, the left eye's."""
+    images = children(folder, IMAGE_SUFFIXES)
+    return open_frames(folder) if images and not all(_by_side(images)) else find_eyes(folder)[0]

@@ -1,6 +1,6 @@
 """Dataset D's protocol: splitting objects by class, and drawing twenty pairs for each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -99,9 +99,10 @@ def split(
                 data.origin,
                 part,
             )
-            runs = defaultdict(list)
-            for frame in rest:
-                runs[min((box.name for box in data.frames[frame]), default="")].append(frame)
+            firsts = [min((box.name for box in data.frames[frame]), default="") for frame in rest]
+            counts, runs = Counter(firsts), defaultdict(list)
+            for frame, name in zip(rest, firsts, strict=True):
+                runs[name if counts[name] > 3 else ""].append(frame)  # rare classes share a run
             frames = [
                 frame
                 for run in runs.values()
