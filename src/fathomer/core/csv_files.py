@@ -68,7 +68,7 @@ def read_table(path: PathLike, columns: Mapping[str, Sequence[str]], required: S
                 rows = [
                     _row(path, lines.line_num, names, cells)
                     for cells in lines
-                    if "".join(cells).strip() and cells != header and not cells[0].startswith("#")
+                    if "".join(cells).strip() and cells != header and not _is_comment(cells, header)
                 ]
                 if not rows:
                     raise InputError(path, "there are no rows below the header", "Add some")
@@ -76,6 +76,10 @@ def read_table(path: PathLike, columns: Mapping[str, Sequence[str]], required: S
     except csv.Error as error:
         raise InputError(path, f"not a readable table ({error})", "Save it as CSV") from None
     raise InputError(path, f"no line names the columns {', '.join(required)}", "Add a header with these names")
+
+
+def _is_comment(cells: list[str], header: list[str]) -> bool:
+    return cells[0].startswith("#") and sum(map(bool, cells)) < sum(map(bool, header))
 
 
 def _plain(name: str) -> str:
