@@ -112,7 +112,7 @@ class Scene:
             local = start + rays[nearer] * hit[nearer, None]
             along = np.maximum(local @ axis, 0)
             normals[nearer] = local - along[:, None] * axis
-            grain = self._lookup(self.albedo, (3 * local)[None])[0, :, :1] if len(local) else 0
+            grain = self._lookup(self.albedo, 3 * (start + rays * reach[..., None]))[nearer, :1]
             albedo[nearer] = (
                 np.where(along < 9, 0.5, 0.16)[:, None] * (0.5 + grain) * (1 + 0.25 * np.sin(2.5 * along))[:, None]
             )
