@@ -56,7 +56,7 @@ def test_borders_are_unknown_and_strange_frames_are_flagged(model, frame):
     bordered[:, :30] = bordered[90:95, 100:105] = 0
     depth = model.predict(bordered).depth
     assert np.isnan(depth[:, :30]).all() and np.isfinite(depth[:, 30:]).all()
-    assert model.predict(np.random.default_rng(0).integers(0, 256, frame.shape, np.uint8)).unfamiliar
+    assert model.predict(np.full_like(frame, (15, 250, 250))).novelty > 1.3
 
 
 def test_another_shape_needs_its_own_calibration(model, frame, footage):
