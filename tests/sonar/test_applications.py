@@ -1,6 +1,7 @@
 """Search, registration and mosaics, on the simulated seabed."""
 
 import csv
+import itertools
 import shutil
 
 import cv2
@@ -63,6 +64,16 @@ def test_register_recovers_a_known_motion_under_new_speckle(seabed, turn_deg, tm
     points = np.array([(200.0, 100), (380, 300)])
     assert result.ok and np.abs(moved(result.matrix, points) - moved(motion, points)).max() < 0.5
     assert (tmp_path / "registration.png").exists()
+
+
+@pytest.mark.parametrize("relief", [0, 1])
+def test_steps_are_as_long_as_they_were_with_or_without_shadows(relief):
+    bed, rng = Seabed(2), np.random.default_rng(0)
+    bed.height *= relief
+    fans = [bed.fan(SonarPose(0, 0.6 * step - 4, 0), rng) for step in range(13)]
+    apex = np.array(fans[0].apex_px)
+    steps = [moved(register(a, b).matrix, apex)[1] - apex[1] for a, b in itertools.pairwise(fans)]
+    assert np.mean(steps) * fans[0].unit_per_px == pytest.approx(0.6, rel=0.005 - 0.0015 * relief)
 
 
 def test_unrelated_and_featureless_frames_do_not_register(seabed):

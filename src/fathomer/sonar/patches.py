@@ -39,12 +39,15 @@ def cut(frame: Array, x: float, y: float, side: int = PATCH) -> Array:
     return window
 
 
+def mean_inside(values: Array, image: Array, sigma_px: float) -> Array:
+    """A Gaussian mean of float values that are zero outside the image's fan, over the pixels inside it."""
+    return blur(values, sigma_px) / np.maximum(blur((image > 0).astype(np.float32), sigma_px), 1e-3)
+
+
 def band_pass(image: Array, fine_px: float, coarse_px: float) -> Array:
     """The difference of two blurs of the pixels inside the fan; zero outside it."""
-    inside = (image > 0).astype(np.float32)
     values = image.astype(np.float32)
-    fine, coarse = (blur(values, sigma) / np.maximum(blur(inside, sigma), 1e-3) for sigma in (fine_px, coarse_px))
-    return (fine - coarse) * inside
+    return (mean_inside(values, image, fine_px) - mean_inside(values, image, coarse_px)) * (image > 0)
 
 
 def blur(values: Array, sigma_px: float) -> Array:

@@ -13,13 +13,14 @@ from fathomer.core.errors import InputError
 from fathomer.core.files import output_folder
 from fathomer.core.images import as_image, write_image
 from fathomer.core.pictures import captioned, grid
+from fathomer.sonar.alignment import Texture, align
 from fathomer.sonar.details import PLACE_GRAPH, PLACE_STRIDE
 from fathomer.sonar.matcher import Matcher, load_matcher
 from fathomer.sonar.members import DescriptorMember
-from fathomer.sonar.patches import band_pass, blur, resize_fan
+from fathomer.sonar.patches import blur, resize_fan
 from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
 from fathomer.sonar.recordings.recording import open_recording
-from fathomer.sonar.rigid import align_images, angle_of, consensus, fit_points, moved, pulled_back, scaling, turn_about
+from fathomer.sonar.rigid import angle_of, consensus, fit_points, moved, pulled_back, scaling, turn_about
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
 _TOLERANCE_PX = 5.0
@@ -58,6 +59,11 @@ def working_scale(fan: Fan) -> float:
     return min(1.0, (_WORKING_AREA_PX / max(cv2.countNonZero(fan.image), 1)) ** 0.5)
 
 
+def sonar_over_bed(fan: Fan, scale: float) -> Array | None:
+    """The sonar in a fan's working image, if that is projected onto the bed."""
+    return moved(scaling(scale), np.array(fan.apex_px)) if fan.plane == "ground" else None
+
+
 def working_image(fan: Fan, scale: float) -> Array:
     """A fan resized by exactly `scale`, and padded to the multiple of 8 that the network needs."""
     image = fan.image
@@ -76,8 +82,9 @@ def working_image(fan: Fan, scale: float) -> Array:
 class Described:
     """A working image, and what registration computes from it once."""
 
-    def __init__(self, image: Array, member: DescriptorMember) -> None:
-        self.image, self.member = image, member
+    def __init__(self, image: Array, member: DescriptorMember, sonar_px: Array | None = None) -> None:
+        """`sonar_px` is where the sonar is, for an image that is projected onto the bed."""
+        self.image, self.member, self.sonar_px = image, member, sonar_px
         self.inside = cv2.erode(np.sign(image), np.ones((7, 7), np.uint8), borderValue=0).astype(np.float32)
 
     @cached_property
@@ -92,11 +99,16 @@ class Described:
         )
 
     @cached_property
-    def details(self) -> list[Array]:
-        """Band-passed at a coarse and a fine scale, and evened out so that no bright echo dominates."""
-        bands = [band_pass(self.image, *sigmas) for sigmas in ((2.5, 12), (1.0, 3.0))]
-        powers = [blur(band * band, 12) for band in bands]
-        return [band / np.sqrt(power + 0.3 * power.mean() + 0.1) for band, power in zip(bands, powers, strict=True)]
+    def texture(self) -> Texture:
+        """For alignment."""
+        return Texture.of(self.image, self.inside, self.sonar_px)
+
+    @cached_property
+    def detail(self) -> Array:
+        """The coarse band, evened out so that no bright echo dominates."""
+        band = self.texture.bands[0]
+        power = blur(band * band, 12)
+        return band / np.sqrt(power + 0.3 * power.mean() + 0.1)
 
 
 def place_member(matcher: Matcher | None) -> DescriptorMember:
@@ -144,22 +156,26 @@ def _verified(a: Described, b: Described, start: Array, end: Array) -> Registrat
     count = int(inliers.sum())
     if count < _FEWEST_INLIERS:
         return Registration(False, inliers=count)
-    motion = rough = fit_points(start[inliers], end[inliers])
+    rough = fit_points(start[inliers], end[inliers])
     others = np.linalg.norm(moved(rough, start) - end, axis=1) > 3 * _TOLERANCE_PX
     if count < _LEAST_LEAD * consensus(start[others], end[others], _TOLERANCE_PX, draws=100).sum():
         return Registration(False, inliers=count)
-    for first, second, steps in zip(a.details, b.details, (2, 3), strict=True):
-        refined = align_images(first, second, a.inside, b.inside, motion, steps)
-        if np.abs(moved(refined - rough + np.eye(3), start[inliers]) - start[inliers]).max() < 1.5 * _TOLERANCE_PX:
-            motion = refined
+    return replace(refine(a, b, rough), inliers=count)
+
+
+def refine(a: Described, b: Described, rough: Array) -> Registration:
+    """From a motion that is right to a few pixels, without looking for correspondences."""
+    motion, corners = align(a.texture, b.texture, rough), np.array([(0, 0), size_of(a.image)])
+    if np.abs(moved(motion, corners) - moved(rough, corners)).max() > 2 * _TOLERANCE_PX:
+        motion = rough
     both = (a.inside > 0) & (pulled_back(b.inside, motion, a.image) > 0.99)
-    first, second = a.details[0][both], pulled_back(b.details[0], motion, a.image)[both]
+    first, second = a.detail[both], pulled_back(b.detail, motion, a.image)[both]
     quality = max(
         float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 0.01 * len(first) + 1e-6)), 0.0
     )
     overlap = float(both.sum() / min(a.inside.sum(), b.inside.sum()))
     ok = quality >= _LEAST_QUALITY and overlap >= _LEAST_OVERLAP
-    return Registration(ok, motion[:2] if ok else None, quality, count, overlap)
+    return Registration(ok, motion[:2] if ok else None, quality, overlap=overlap)
 
 
 def _fan(frame: PathLike | Array | Fan, options: RecordingOptions) -> Fan:
@@ -181,7 +197,10 @@ def register(
     fans, member = (_fan(a, options), _fan(b, options)), place_member(matcher)
     per_px = max(fan.unit_per_px / working_scale(fan) for fan in fans)
     scales = [fan.unit_per_px / per_px for fan in fans]
-    first, second = (Described(image, member) for image in map(working_image, fans, scales))
+    first, second = (
+        Described(working_image(fan, scale), member, sonar_over_bed(fan, scale))
+        for fan, scale in zip(fans, scales, strict=True)
+    )
     result = register_described(first, second)
     if result.ok:
         matrix = np.linalg.inv(scaling(scales[1])) @ result.motion @ scaling(scales[0])

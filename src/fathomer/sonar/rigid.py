@@ -1,10 +1,9 @@
-"""Rigid motions of the plane, as 3 x 3 matrices, and fitting them to points and to images."""
+"""Rigid motions of the plane, as 3 x 3 matrices, and fitting them to points."""
 
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.sonar.patches import blur
 
 
 def rigid(angle_rad: float, x: float = 0.0, y: float = 0.0) -> Array:
@@ -61,32 +60,3 @@ def consensus(a: Array, b: Array, tolerance_px: float, draws: int = 400) -> Arra
 def pulled_back(image: Array, motion: Array, like: Array) -> Array:
     """`image` sampled where the motion takes each pixel of `like`."""
     return cv2.warpAffine(image, motion[:2], size_of(like), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-
-
-def align_images(a: Array, b: Array, inside_a: Array, inside_b: Array, motion: Array, steps: int) -> Array:
-    """Refine a motion by Gauss-Newton on two band-passed images, trusting each area as far as they agree there."""
-    y, x = np.indices(a.shape, np.float32)
-    centre = np.array(size_of(a)) / 2
-    x, y = x - np.float32(centre[0]), y - np.float32(centre[1])
-
-    def jacobian(image: Array, pixels: Array) -> Array:
-        dx, dy = (cv2.Sobel(image, cv2.CV_32F, n, 1 - n, scale=1 / 8).ravel()[pixels] for n in (1, 0))
-        return np.stack([dy * x.ravel()[pixels] - dx * y.ravel()[pixels], dx, dy])
-
-    seen = pulled_back(b, motion, a)
-    agreement = blur(a * seen, 8) / np.sqrt(blur(a * a, 8) * blur(seen * seen, 8) + 1e-6)
-    weights = (np.clip(agreement, 0, 0.95) ** 2 * inside_a * (pulled_back(inside_b, motion, a) > 0.99)).ravel()
-    pixels = np.flatnonzero(weights > 0.02)[::2]
-    own = jacobian(a, pixels)
-    weighted = own * weights[pixels]
-    for step in range(steps):
-        seen = pulled_back(b, motion, a) if step else seen
-        other = jacobian(seen, pixels)
-        # The two frames' speckle is independent, so the product of their gradients holds only the scene's.
-        curvature = (weighted @ other.T).astype(float)
-        curvature = 0.45 * (curvature + curvature.T) + 0.1 * (weighted @ own.T)
-        if np.linalg.eigvalsh(curvature)[0] <= 0:
-            break
-        change = np.linalg.solve(curvature, (weighted + other * weights[pixels]) @ (a - seen).ravel()[pixels] / 2)
-        motion = motion @ rigid(0, *change[1:]) @ turn_about(change[0], centre)
-    return motion

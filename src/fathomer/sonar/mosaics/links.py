@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -11,10 +12,19 @@ from fathomer.core.arrays import Array
 from fathomer.core.concurrency import prefetched
 from fathomer.core.progress import tracked
 from fathomer.sonar.matcher import Matcher
+from fathomer.sonar.members import DescriptorMember
 from fathomer.sonar.patches import band_pass, blur, cut
 from fathomer.sonar.recordings.geometry import Fan, FanShape
 from fathomer.sonar.recordings.recording import Recording
-from fathomer.sonar.registration import Described, Registration, place_member, register_described, working_image
+from fathomer.sonar.registration import (
+    Described,
+    Registration,
+    place_member,
+    refine,
+    register_described,
+    sonar_over_bed,
+    working_image,
+)
 from fathomer.sonar.rigid import angle_of, moved, rigid, scaling
 
 _LOOK_BACK = 3  # frames, so that one bad frame does not break a sequence
@@ -53,7 +63,12 @@ class Track:
     poses: list[Array] = field(default_factory=list)
     segments: list[int] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    keys: dict[int, Array] = field(default_factory=dict)  # the working images of key frames, by node
+    keys: dict[int, tuple[Array, Array | None]] = field(default_factory=dict)  # what describes each key frame, by node
+
+    def expected(self, start: int, end: int) -> Array:
+        """The motion between two working images, by the poses so far."""
+        between = np.linalg.inv(self.poses[end]) @ self.poses[start]
+        return rigid(0, *self.nodes[end].sonar_px) @ between @ rigid(0, *-self.nodes[start].sonar_px)
 
     def link(self, start: int, end: int, result: Registration, is_revisit: bool = False) -> Link:
         """A registration of working images, as a link."""
@@ -61,11 +76,13 @@ class Track:
         return Link(start, end, motion, result.quality, is_revisit)
 
 
-def _working(index: int, fan: Fan, unit_per_px: float) -> tuple[Node, Array]:
-    """A frame's node, and its image at the common scale."""
+def _working(index: int, fan: Fan, unit_per_px: float, member: DescriptorMember) -> tuple[Node, Described]:
+    """A frame's node, and its image at the common scale, with all that can be computed ahead."""
     scale = fan.unit_per_px / unit_per_px
     image, sonar_px = working_image(fan, scale), moved(scaling(scale), np.array(fan.apex_px))
-    return Node(index, fan.shape, sonar_px, _anchors(image, sonar_px)), image
+    frame = Described(image, member, sonar_over_bed(fan, scale))
+    _ = frame.places, frame.detail
+    return Node(index, fan.shape, sonar_px, _anchors(image, sonar_px)), frame
 
 
 def _anchors(image: Array, sonar_px: Array) -> Array:
@@ -79,10 +96,9 @@ def follow(recording: Recording, matcher: Matcher, unit_per_px: float) -> Track:
     track, member = Track(), place_member(matcher)
     recent: deque[tuple[int, Described]] = deque(maxlen=_LOOK_BACK)
     keys: dict[int, tuple[int, Described]] = {}  # by segment
-    frames = prefetched(_working(index, fan, unit_per_px) for index, fan in recording.read(recording.indices))
-    for node, (entry, image) in enumerate(tracked(frames, "Registering", len(recording))):
+    frames = prefetched(_working(index, fan, unit_per_px, member) for index, fan in recording.read(recording.indices))
+    for node, (entry, frame) in enumerate(tracked(frames, "Registering", len(recording))):
         track.nodes.append(entry)
-        frame = Described(image, member)
         attempts = (
             (earlier, register_described(frame, other, _NEIGHBOUR_TURNS_DEG)) for earlier, other in reversed(recent)
         )
@@ -94,15 +110,16 @@ def follow(recording: Recording, matcher: Matcher, unit_per_px: float) -> Track:
         else:
             track.links.append(track.link(node, earlier, result))
             key, key_frame = keys[segment]
-            if key != earlier and (result := register_described(frame, key_frame, (0,))).ok:
+            track.poses.append(track.poses[earlier] @ track.links[-1].motion)
+            if key != earlier and (result := refine(frame, key_frame, track.expected(node, key))).ok:
                 track.links.append(track.link(node, key, result))
-            track.poses.append(track.poses[track.links[-1].end] @ track.links[-1].motion)
+                track.poses[node] = track.poses[key] @ track.links[-1].motion
         recent.append((node, frame))
         if result is None or not result.ok or result.overlap < _KEY_OVERLAP:
             live = {track.segments[n] for n, _ in recent}
             keys = {number: key for number, key in keys.items() if number in live} | {segment: (node, frame)}
-            track.keys[node] = image
-    track.keys[len(track.nodes) - 1] = image
+            track.keys[node] = frame.image, frame.sonar_px
+    track.keys[len(track.nodes) - 1] = frame.image, frame.sonar_px
     return track
 
 
@@ -120,12 +137,17 @@ def _landmarks(image: Array) -> list[Array]:
 def find_revisits(track: Track, matcher: Matcher) -> Iterator[Link]:
     """Links between key frames whose landmarks the matcher finds alike, or that the track puts close together."""
     keys, member = list(track.keys), place_member(matcher)
-    landmarks = np.array([patch for key in keys for patch in _landmarks(track.keys[key])])
+    landmarks = np.array([patch for key in keys for patch in _landmarks(track.keys[key][0])])
     scores = matcher.score_all(landmarks, passes=0).probability
     likeness = scores.reshape(len(keys), _LANDMARKS, len(keys), _LANDMARKS).max(axis=3).mean(axis=1)
     middles = np.array([moved(track.poses[key], track.nodes[key].anchors).mean(0) for key in keys])
     path = np.r_[0, np.cumsum(np.linalg.norm(np.diff(middles, axis=0), axis=1))]
     segments = np.array(track.segments)[keys]
+
+    @lru_cache(maxsize=8)
+    def described(node: int) -> Described:
+        return Described(track.keys[node][0], member, track.keys[node][1])
+
     for later, node in enumerate(tracked(keys, "Looking for revisits", len(keys))):
         anchors = track.nodes[node].anchors
         reach = np.linalg.norm(anchors[0] - anchors[1])
@@ -136,12 +158,11 @@ def find_revisits(track: Track, matcher: Matcher) -> Iterator[Link]:
             *possible[np.argsort(-likeness[later, possible])[:_CANDIDATES]],
             *possible[np.argsort(distances[possible])[:1]],
         }
-        frame = Described(track.keys[node], member)
         for earlier in sorted(chosen):
             expected = np.linalg.inv(track.poses[keys[earlier]]) @ track.poses[node]
             turn_deg = np.degrees(angle_of(expected))
             result = register_described(
-                frame, Described(track.keys[keys[earlier]], member), (turn_deg if abs(turn_deg) > 10 else 0,)
+                described(node), described(keys[earlier]), (turn_deg if abs(turn_deg) > 10 else 0,)
             )
             if result.ok:
                 link = track.link(node, keys[earlier], result, is_revisit=True)
