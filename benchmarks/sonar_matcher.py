@@ -14,7 +14,9 @@ from fathomer.sonar.networks.pair import PairNetwork
 FOLDS = (("propeller", "drink-carton", "valve"), ("bottle", "chain", "standing-bottle"))
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--folds", type=int, metavar="STEPS", help="train each further fold for this many steps")
+parser.add_argument(
+    "--folds", type=int, metavar="STEPS", help="train each further fold for this many steps, with a downloaded teacher"
+)
 options = parser.parse_args()
 
 
@@ -50,7 +52,8 @@ for classes in FOLDS if options.folds else ():
     with scratch() as folder:
         fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "pairs.h5", classes)
         # The turntable has a propeller, a carton and bottles, so these folds do without it.
-        model = fathomer.sonar.train(folder / "pairs.h5", folder / "model", steps=options.folds)
+        config = {"network": {"teacher": "microsoft/resnet-50"}, "groups": {"lessons": 5 * options.folds}}
+        model = fathomer.sonar.train(folder / "pairs.h5", folder / "model", config=config, steps=options.folds)
         report(", ".join(classes), folder / "pairs.h5", fathomer.load_matcher(model.path))
 
 patches = scoring_pairs(test_pairs, "test", {}).patches

@@ -2,6 +2,7 @@
 
 import argparse
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from common import data, header, row, scratch
@@ -15,16 +16,12 @@ PRESETS = ("densenet-two-channel", "densenet-siamese", "vgg-siamese", "cnn-two-c
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--trials", type=int, default=10)
 parser.add_argument("--only", nargs="*", default=PRESETS, help="networks to train; Table V needs both DenseNets")
-parser.add_argument(
-    "--epochs",
-    type=float,
-    nargs=len(PRESETS),
-    default=[None] * len(PRESETS),
-    help="for each network; by default its preset's",
-)
+parser.add_argument("--keep", type=Path, help="keep each trial's scores here, so that a later run only adds trials")
 options = parser.parse_args()
 
 with scratch() as folder:
+    kept = options.keep or folder
+    kept.mkdir(parents=True, exist_ok=True)
     fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "d.h5")
     parts = {
         "validation": scoring_pairs(folder / "d.h5", "validation", {}),
@@ -38,36 +35,28 @@ with scratch() as folder:
             for name, part in parts.items()
         }
 
+    def trial(preset, seed):
+        file = kept / f"{preset}-{seed}.npz"
+        if not file.exists():
+            settings = {"preset": preset, "seed": seed, "config": {"training": {"validations": 4}}, "overwrite": True}
+            np.savez(file, **probabilities(fathomer.sonar.train(folder / "d.h5", folder / "model", **settings).path))
+        return dict(np.load(file))
+
     def area(part, *members):
         return auc(parts[part].labels, np.mean([member[part] for member in members], axis=0))
 
-    header("network", "epochs", "mean AUC", "standard deviation", "best AUC", "mean validation AUC")
-    for name in ("correlation", "band-pass", "sift", "orb"):
-        scores = probabilities(name)
-        row(name, None, area("test", scores), None, None, area("validation", scores))
+    header("network", "mean AUC", "standard deviation", "best AUC", "mean validation AUC")
     runs = {}
-    for preset, epochs in zip(PRESETS, options.epochs, strict=True):
-        if preset not in options.only:
-            continue
-        runs[preset] = []
-        for seed in range(options.trials):
-            config = {"training": {"validations": 4}}
-            model = fathomer.sonar.train(
-                folder / "d.h5",
-                folder / "model",
-                preset=preset,
-                epochs=epochs,
-                seed=seed,
-                config=config,
-                overwrite=True,
-            )
-            runs[preset].append(probabilities(model.path))
+    for preset in options.only:
+        runs[preset] = [trial(preset, seed) for seed in range(options.trials)]
         areas = [area("test", run) for run in runs[preset]]
         validation = np.mean([area("validation", run) for run in runs[preset]])
-        row(preset, model.manifest.config["training"]["epochs"], np.mean(areas), np.std(areas), max(areas), validation)
+        row(preset, np.mean(areas), np.std(areas), max(areas), validation)
+    for name in ("band-pass", "correlation", "sift", "orb"):
+        scores = probabilities(name)
+        row(name, area("test", scores), None, None, area("validation", scores))
 
     header("siamese DenseNet", "two-channel DenseNet", "their ensemble", "its validation AUC")
-    for pair in sorted(
-        product(runs.get(PRESETS[1], []), runs.get(PRESETS[0], [])), key=lambda pair: -area("validation", *pair)
-    )[:5]:
+    pairs = product(runs.get(PRESETS[1], []), runs.get(PRESETS[0], []))
+    for pair in sorted(pairs, key=lambda pair: -area("validation", *pair))[:5]:
         row(*(area("test", member) for member in pair), area("test", *pair), area("validation", *pair))

@@ -15,7 +15,8 @@ from fathomer.sonar.details import Logistic
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")
-parser.add_argument("--steps", type=int, default=3000)
+parser.add_argument("--steps", type=int, default=5000)
+parser.add_argument("--teacher", default="microsoft/resnet-50", help="a ResNet's folder, or a hub name to download")
 options = parser.parse_args()
 
 with tempfile.TemporaryDirectory() as folder:
@@ -29,7 +30,8 @@ with tempfile.TemporaryDirectory() as folder:
             pose = Path(folder, "turntable", f"{crop.parent.name}-{crop.name.split('-')[1]}")
             pose.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(crop, pose / crop.name)
-    model = fathomer.sonar.train([pairs, Path(folder, "turntable")], Path(folder, "model"), steps=options.steps)
+    sources, config = [pairs, Path(folder, "turntable")], {"network": {"teacher": options.teacher}}
+    model = fathomer.sonar.train(sources, Path(folder, "model"), config=config, steps=options.steps)
     (BUNDLED / "fast").mkdir(exist_ok=True)
     for name in (MANIFEST, *model.manifest.checksums):
         shutil.copyfile(model.path / name, BUNDLED / "fast" / name)

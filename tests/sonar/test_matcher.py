@@ -1,4 +1,6 @@
+import csv
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from fathomer.sonar.networks.dropout import Dropout, SampledDropout
 from fathomer.sonar.networks.pair import PairNetwork
 from fathomer.sonar.patches import cut
 from fathomer.sonar.simulation import Seabed, SonarPose
+from fathomer.sonar.training.pair_job import PairJob
 from tests.support import TINY_SONAR
 
 
@@ -167,6 +170,33 @@ def test_every_preset_trains_scores_and_exports_as_pytorch_does(preset, pairs_fi
     )
     np.testing.assert_allclose([fast.probability, fast.std], [exact.probability, exact.std], atol=2e-3)
     assert fathomer.export(out, tmp_path / "m.onnx").difference < 0.005
+
+
+@pytest.mark.slow
+def test_descriptors_learn_from_a_teacher_and_fine_tune_without_it(pairs_file, tmp_path):
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    shape = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 32], depths=[1, 1], layer_type="basic")
+    transformers.ResNetModel(shape).save_pretrained(tmp_path / "teacher")
+    config = {"network": {"teacher": str(tmp_path / "teacher")}, "groups": {"lessons": 256}}
+    model = fathomer.sonar.train(pairs_file, tmp_path / "a", config=config | {"training": {"validations": 2}}, steps=40)
+    with (model.path / "log.csv").open() as file:
+        early, late = (float(row["train_teacher"]) for row in csv.DictReader(file))
+    assert late < 0.9 * early
+    shutil.rmtree(tmp_path / "teacher")
+    tuned = fathomer.sonar.train(pairs_file, tmp_path / "b", start_from=model.path, steps=1)
+    assert "train_taught" in (tuned.path / "log.csv").read_text()
+
+
+def test_shared_patches_are_paired_by_class_and_warp(pairs_file):
+    config, parts = PIPELINE.configure({"preset": "cnn-siamese"}), read_pairs(pairs_file)
+    data = parts["train"]
+    batch = PairJob(PairNetwork(config.network), config, data, parts["validation"], None).load(np.arange(0, 896, 7))
+    known = {patch.tobytes(): name for patch, name in zip(data.patches, data.classes, strict=True)}
+    first, second = np.array([known[patch.numpy().tobytes()] for patch in batch["patches"]])[batch["pairs"].T]
+    same_warp = (batch["warps"][batch["pairs"][:, 0]] == batch["warps"][batch["pairs"][:, 1]]).all(1).numpy()
+    assert len(batch["patches"]) == 48 and len(first) == 128 and 20 < batch["matches"].sum() < 100
+    np.testing.assert_array_equal(batch["matches"], (first == second) & same_warp)
 
 
 def test_a_distance_reaches_the_user_as_a_probability(pairs_file, patches, tmp_path):

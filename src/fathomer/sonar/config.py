@@ -27,6 +27,7 @@ class NetworkSettings(Settings):
     dense: int = Field(default=0, ge=0)  # width of the hidden layer or the embedding; 0 for none
     dropout: float = Field(default=0.0, ge=0, lt=1)  # in the head
     margin: float = Field(default=1.0, gt=0)  # of the contrastive loss
+    teacher: str | None = None  # a ResNet's folder or hub name: new descriptors get a part that copies its features
 
     @model_validator(mode="after")
     def _has_embedding(self) -> Self:
@@ -36,7 +37,7 @@ class NetworkSettings(Settings):
 
 
 class AugmentationSettings(Settings):
-    """How two views of one thing may differ. The paper's networks use `flip` and `gain` only."""
+    """How two views of one thing may differ. The paper's networks use the first five."""
 
     flip: bool = True
     shift: float = Field(default=0.025, ge=0)  # share of the patch
@@ -56,6 +57,8 @@ class GroupSettings(Settings):
     place_share: float = Field(default=0.28, gt=0, le=1)  # of one piece of seabed under known warps
     rescale: float = Field(default=0.45, ge=0)  # a real class at another size counts as a new class
     temperature: float = Field(default=0.15, gt=0)
+    lessons: int = Field(default=24_000, ge=256, le=200_000)  # views that a teacher describes, once
+    teacher_weight: float = Field(default=40.0, gt=0)
 
 
 class SonarConfig(RunConfig):
@@ -64,6 +67,7 @@ class SonarConfig(RunConfig):
     network: NetworkSettings = NetworkSettings()
     augmentation: AugmentationSettings | None = AugmentationSettings()
     groups: GroupSettings = GroupSettings()
+    shared_patches: int | None = Field(default=None, ge=4)  # a siamese batch's pairs are drawn among this many
 
     @model_validator(mode="after")
     def _has_views(self) -> Self:
@@ -72,12 +76,16 @@ class SonarConfig(RunConfig):
         return self
 
 
-_PAPER: dict[str, Any] = {"training": {"epochs": 8, "schedule": "constant", "average": 0.99}}
+_PAPER: dict[str, Any] = {
+    "augmentation": {"zoom": 0.5, "turn_rad": 0.5},
+    "training": {"epochs": 6, "schedule": "constant", "average": 0.99},
+}
+_SHARING = {"shared_patches": 48, "augmentation": {"turn_rad": 1.5}, "training": {"epochs": 4}}
 _CNN = merged(
     _PAPER,
     {
         "network": {"trunk": "cnn", "filters": 16, "pooling": "flatten", "dropout": 0.5},
-        "training": {"batch_size": 128, "optimizer": "adam", "learning_rate": 1e-3},
+        "training": {"epochs": 2, "batch_size": 128, "optimizer": "adam", "learning_rate": 1e-3},
     },
 )
 
@@ -95,6 +103,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     ),
     "densenet-siamese": merged(
         _PAPER,
+        _SHARING,
         {
             "network": {
                 "comparison": "siamese",
@@ -107,11 +116,13 @@ PRESETS: dict[str, dict[str, Any]] = {
                 "dense": 512,
                 "dropout": 0.7,
             },
+            "shared_patches": 32,
             "training": {"batch_size": 64, "optimizer": "adadelta", "learning_rate": 0.07},
         },
     ),
     "vgg-siamese": merged(
         _PAPER,
+        _SHARING,
         {
             "network": {
                 "comparison": "contrastive",
@@ -125,6 +136,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         },
     ),
     "cnn-two-channel": merged(_CNN, {"network": {"dense": 384}}),
-    "cnn-siamese": merged(_CNN, {"network": {"comparison": "siamese", "dense": 192}}),
+    "cnn-siamese": merged(_CNN, _SHARING, {"network": {"comparison": "siamese", "dense": 192}}),
 }
 PIPELINE = Pipeline("sonar", SonarConfig, PRESETS)

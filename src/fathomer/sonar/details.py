@@ -1,5 +1,8 @@
 """What a sonar model stores beside its weights."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from fathomer.core.arrays import Array
@@ -11,6 +14,7 @@ DESCRIPTOR_GRAPH = "descriptors.onnx"  # one patch, to unit vectors
 MAP_GRAPH = "maps.onnx"  # a whole frame, to the map that the first descriptor is a window of
 PLACE_GRAPH = "places.onnx"  # a whole frame, to a descriptor of each place
 MAP_STRIDE, MAP_CELLS, PLACE_STRIDE = 8, 12, 4
+_SHARED_LOGIT_VARIANCE = 0.25  # three parts can agree by chance
 
 
 def centre_weights(cells: int, width: float = 0.22) -> Array:
@@ -72,3 +76,10 @@ class SonarDetails(Settings):
     windows: Logistic | None = None  # from a pair's logit to a sliding window's probability
     familiarity: Familiarity | None = None
     flops: int = 0  # for one pair
+
+    def part_spread(self, parts: Sequence[Any], probability: Any) -> Any:
+        """The deviation of a probability, from how its parts' logits disagree. For arrays or tensors."""
+        logits = [one.gain * part + one.bias for one, part in zip(self.part_calibrations, parts, strict=True)]
+        mean = sum(logits) / len(logits)
+        variance: Any = sum((logit - mean) ** 2 for logit in logits) / len(logits) + _SHARED_LOGIT_VARIANCE
+        return probability * (1 - probability) * variance.clip(max=4) ** 0.5

@@ -44,8 +44,8 @@ class _Member(nn.Module):
         details = self.details
         if details.part_widths:
             parts = [part.sum(1) for part in (self.graph(a)[0] * self.graph(b)[0]).split(list(details.part_widths), 1)]
-            opinions = [_probability(*pair) for pair in zip(parts, details.part_calibrations, strict=True)]
-            return _probability(torch.stack(parts, 1).mean(1), details.calibration), _variance(torch.stack(opinions, 1))
+            probability = _probability(torch.stack(parts, 1).mean(1), details.calibration)
+            return probability, details.part_spread(parts, probability).square()
         samples = _probability(self.graph(a, b, *self.masks)[0], details.calibration)
         return samples[:, 0], _variance(samples[:, bool(self.masks) :])
 

@@ -97,8 +97,8 @@ class DescriptorMember(NetworkMember):
 
     def _scores(self, parts: Sequence[Array] | Array) -> Scores:
         raw = np.mean(parts, axis=0)
-        opinions = [calibration(part) for calibration, part in zip(self.details.part_calibrations, parts, strict=True)]
-        return Scores(self.details.calibration(raw), np.std(opinions, axis=0), raw)
+        probability = self.details.calibration(raw)
+        return Scores(probability, self.details.part_spread(list(parts), probability), raw)
 
     def score(self, patches: Array, pairs: Array, passes: int, seed: int) -> Scores:
         descriptors, widths = self.describe(patches), self.details.part_widths

@@ -123,6 +123,8 @@ class Run(Generic[C]):
     def _is_finished(self, config: dict[str, Any], data: dict[str, Any]) -> bool:
         """Whether nothing is left to resume. Only the run's length may differ from what was recorded."""
         recorded = self.folder.recorded()
+        if "config" in recorded:  # with the defaults of any settings that it does not name
+            recorded["config"] = self.config.parse(recorded["config"], self.folder.path).model_dump(mode="json")
         any_length = {"training": dict.fromkeys(LENGTHS)}
         same_settings = merged(recorded.get("config", {}), any_length) == merged(config, any_length)
         if not same_settings or recorded.get("data") != data:

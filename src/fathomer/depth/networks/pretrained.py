@@ -1,6 +1,5 @@
 """Features of a frozen DINOv2, added to the encoder's maps."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.errors import InputError
+from fathomer.nn.pretrained import import_transformers, load_pretrained
 
 _TOKENS = 192  # the cost grows with these, and the wired encoder supplies the fine detail
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -16,19 +15,10 @@ _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
     """The named model; or, from a saved model's configuration, one that awaits that model's weights."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    try:
-        from transformers import Dinov2Config, Dinov2Model
-    except ImportError:
-        raise InputError("preset accurate", "it needs transformers", "Install Fathomer's accurate extra") from None
-    if stored_config is not None:
-        return Dinov2Model(Dinov2Config.from_dict(stored_config))
-    for local in (True, False):  # the hub is asked only for what is not already here
-        try:
-            return Dinov2Model.from_pretrained(name, local_files_only=local, use_safetensors=True)
-        except (OSError, ValueError):
-            continue
-    raise InputError(name, "no DINOv2 model could be loaded from it", "Give a folder or a hub name with --encoder")
+    transformers = import_transformers("preset accurate")
+    if stored_config is None:
+        return load_pretrained("Dinov2Model", name, "--encoder")
+    return transformers.Dinov2Model(transformers.Dinov2Config.from_dict(stored_config))
 
 
 class PretrainedFeatures(nn.Module):

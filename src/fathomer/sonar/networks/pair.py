@@ -33,24 +33,46 @@ class PairNetwork(nn.Module):
             if settings.dense:
                 self.hidden.extend([nn.Linear(width, settings.dense), nn.ReLU(), nn.BatchNorm1d(settings.dense)])
             self.output = nn.Linear(settings.dense or width, 1)
+            if settings.comparison == "siamese":
+                self._start_from_differences()
         self.train()
+
+    @torch.no_grad()
+    def _start_from_differences(self) -> None:
+        """Most hidden units begin by subtracting the branches, which a concatenation is slow to find by itself."""
+        units = 3 * self.settings.dense // 4
+        first, second = self.hidden.get_parameter("0.weight")[:units].chunk(2, 1)
+        second.copy_(-first)
+        self.output.weight[:, :units] = -2 / self.settings.dense
 
     def _features(self, x: Tensor, dropout: Dropout) -> Tensor:
         maps = self.trunk((x * 5 - 1.5).contiguous(memory_format=torch.channels_last), dropout)
         return maps.mean((2, 3)) if self.settings.pooling == "average" else maps.permute(0, 2, 3, 1).flatten(1)
 
+    def _decide(self, joined: Tensor, dropout: Dropout) -> Tensor:
+        return self.output(dropout(self.hidden(joined), self.settings.dropout))[:, 0].float()
+
+    def _compare(self, first: Tensor, second: Tensor, dropout: Dropout) -> Tensor:
+        if self.settings.comparison == "siamese":
+            return self._decide(torch.cat([first, second], 1), dropout)
+        # The embedding is linear, so it can take the difference.
+        moved = nn.functional.linear(dropout(first - second, self.settings.dropout), self.output.weight)
+        return (moved.float().square().sum(1) + 1e-12).sqrt()
+
     def forward(self, a: Tensor, b: Tensor, dropout: Dropout | None = None) -> Tensor:
-        dropout, settings = dropout or Dropout(self.training), self.settings
-        if settings.comparison == "two-channel":
-            joined = self._features(torch.cat([a, b], 1), dropout)
-        else:
-            both = self._features(torch.cat([a, b]), dropout)
-            first, second = both.reshape(2, -1, both.shape[1]).unbind()
-            if settings.comparison == "contrastive":  # the embedding is linear, so it can take the difference
-                moved = nn.functional.linear(dropout(first - second, settings.dropout), self.output.weight)
-                return (moved.float().square().sum(1) + 1e-12).sqrt()
-            joined = torch.cat([first, second], 1)
-        return self.output(dropout(self.hidden(joined), settings.dropout))[:, 0].float()
+        dropout = dropout or Dropout(self.training)
+        if self.settings.comparison == "two-channel":
+            return self._decide(self._features(torch.cat([a, b], 1), dropout), dropout)
+        both = self._features(torch.cat([a, b]), dropout)
+        first, second = both.reshape(2, -1, both.shape[1]).unbind()
+        return self._compare(first, second, dropout)
+
+    def among(self, patches: Tensor, pairs: Tensor) -> Tensor:
+        """The raw values of B x 2 indices, with each patch through the trunk once. Not for two channels."""
+        dropout = Dropout(self.training)
+        features = self._features(patches, dropout)
+        first, second = (features.index_select(0, side) for side in pairs.T)
+        return self._compare(first, second, dropout)
 
     def loss(self, raw: Tensor, matches: Tensor) -> Tensor:
         """Cross-entropy, or the paper's equation 2."""

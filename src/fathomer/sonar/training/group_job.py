@@ -12,22 +12,26 @@ from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
 from fathomer.core.engine import torch_graph
 from fathomer.core.graphs import GraphSpec, count_flops
-from fathomer.core.training.job import Batch, Position, full_precision
+from fathomer.core.progress import tracked
+from fathomer.core.training.job import Batch, Position, Product, full_precision
 from fathomer.sonar.config import AugmentationSettings
 from fathomer.sonar.data.pairs import NO_CLASS
 from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_GRAPH, PLACE_GRAPH, Logistic, SonarDetails
 from fathomer.sonar.matcher import Matcher
 from fathomer.sonar.members import DescriptorMember, part_products
-from fathomer.sonar.networks.descriptors import DescriptorNetwork, ImageGraph, halved
+from fathomer.sonar.networks.descriptors import DescriptorNetwork, ImageGraph, halved, unit
 from fathomer.sonar.patches import PATCH
 from fathomer.sonar.training.job import SonarJob
+from fathomer.sonar.training.objectness import refit_objectness
 from fathomer.sonar.training.place_loss import place_loss
 from fathomer.sonar.training.synthetic import synthetic_objects
+from fathomer.sonar.training.teacher import Teacher
 from fathomer.sonar.training.views import DARKEST, grain, random_affines, restyle, signed, warp
 from fathomer.sonar.windows import calibrate_windows
 
 _OUTPUTS = {DESCRIPTOR_GRAPH: "descriptors", MAP_GRAPH: "maps", PLACE_GRAPH: "places"}
 _SAME_SIZE = 0.3  # one class at two sizes closer than this, as a log ratio, is neither a match nor not
+_LESSONS_A_GROUP = 3
 _SEABED = 96  # patches in a batch to put objects on and to take clutter from
 
 
@@ -35,6 +39,7 @@ class GroupJob(SonarJob):
     """An example is a group: views of a real class, of a made-up object, or of one piece of seabed."""
 
     network: DescriptorNetwork
+    lessons: tuple[Tensor, Tensor] | None = None  # views, and a teacher's maps of them
 
     @property
     def examples(self) -> int:  # type: ignore[override]
@@ -57,7 +62,27 @@ class GroupJob(SonarJob):
         objects = np.array([rng.choice(classes[number], settings.views) for number in drawn], int).ravel()
         chosen = {"objects": objects, "seabed": rng.choice(seabed, _SEABED) if len(seabed) else objects[:0]}
         patches = {name: torch.from_numpy(self.training_set.patches[rows]) for name, rows in chosen.items()}
+        if self.lessons is not None:
+            rows = torch.from_numpy(rng.integers(len(self.lessons[0]), size=_LESSONS_A_GROUP * len(indices)))
+            patches |= {"lessons": self.lessons[0][rows].float(), "answers": self.lessons[1][rows].float()}
         return patches | {"classes": torch.from_numpy(drawn)}
+
+    @torch.no_grad()
+    def take_lessons(self, teacher_name: str) -> None:
+        """Have a teacher describe views like those of training, and mostly of objects."""
+        augmentation, rng = self.config.augmentation, np.random.default_rng(self.config.training.seed)
+        assert augmentation is not None
+
+        def some_views() -> Tensor:
+            batch = self.load(rng.integers(self.examples, size=64)) | {"noise": torch.zeros(64)}
+            clean, is_object, _, seabed = self._views(batch, augmentation)
+            is_object = is_object.repeat_interleave(self.config.groups.views)
+            return restyle(clean, augmentation, seabed)[torch.rand(len(clean)) < 0.15 + 0.35 * is_object]
+
+        views = torch.cat([some_views() for _ in range(-(-self.config.groups.lessons // 100))])
+        teacher, chunks = Teacher(teacher_name, views[:1000]), views.split(256)
+        answers = [teacher(chunk).half() for chunk in tracked(chunks, "Asking the teacher", len(chunks))]
+        self.lessons = views.half(), torch.cat(answers)
 
     def _views(self, batch: Batch, augmentation: AugmentationSettings) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """All groups' views in a row; which groups are objects; which are too alike to tell apart; and the seabed."""
@@ -98,13 +123,19 @@ class GroupJob(SonarJob):
         matches = (group[:, None] == group).fill_diagonal_(False)
         differs = ~alike[group][:, group]
         terms = {"place": place_loss(self.network.places, clean[:: 5 * settings.views], seabed)}
-        parts, objectness = self.network.descriptors(views)
+        lessons = batch.get("lessons", views[:0])  # the teacher's answer is the same for a mirror image
+        lessons = torch.where(signed(lessons, len(lessons), 1, 1, 1) > 0, lessons, lessons.flip(3))
+        parts, objectness = self.network.descriptors(torch.cat([views, lessons]))
         with full_precision(views):
+            if len(lessons):
+                answers = unit(batch["answers"] * self.network.descriptors.taught_weights)
+                agreement = (parts.pop("taught")[len(views) :] * answers).sum(1).mean()
+                terms["teacher"] = settings.teacher_weight * (1 - agreement)
             target = is_object[group, None]
             balance = torch.where(target > 0, target.mean(), 1 - target.mean()).reciprocal() / 2
-            terms["objectness"] = functional.binary_cross_entropy_with_logits(objectness, target, balance)
-            for name, part in zip(("fine", "coarse", "summary"), parts, strict=True):
-                likeness = part @ part.T / settings.temperature
+            terms["objectness"] = functional.binary_cross_entropy_with_logits(objectness[: len(views)], target, balance)
+            for name, part in parts.items():
+                likeness = part[: len(views)] @ part[: len(views)].T / settings.temperature
                 rivals = likeness.masked_fill(~differs, -30).logsumexp(1, True)
                 terms[name] = (functional.softplus(rivals - likeness) * matches).sum() / matches.sum()
         return terms
@@ -116,6 +147,11 @@ class GroupJob(SonarJob):
         chunks = (torch.from_numpy(self.validation.patches[chunk]).to(device) for chunk in batched(used, 256))
         descriptors = np.concatenate([graph(chunk)[0].cpu().numpy() for chunk in chunks])
         return {"raw": part_products(descriptors, pairs.reshape(-1, 2), network.descriptors.widths)}
+
+    def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
+        assert isinstance(network, DescriptorNetwork)
+        refit_objectness(network.descriptors, self.training_set)
+        return super().product(network, self.measure(network, np.arange(self.validation_examples), torch.device("cpu")))
 
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
         assert isinstance(network, DescriptorNetwork)

@@ -73,13 +73,13 @@ class SonarJob(Job):
 
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
         graphs, own = self.graphs(network, measured["raw"])
-        statistics = (
+        trained_on, held_out = (
             texture_statistics(part.patches[spread(range(len(part.patches)), 400)])
             for part in (self.training_set, self.validation)
         )
         details = SonarDetails(
             calibration=Logistic.fit(measured["raw"].mean(axis=1), self.labels),
-            familiarity=Familiarity.fit(*statistics),
+            familiarity=Familiarity.fit(trained_on, held_out, room=1.5),  # it judges the median of many patches
             windows=self.parent.windows if self.parent else None,
             **own,
         )

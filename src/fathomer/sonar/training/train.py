@@ -39,4 +39,7 @@ def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[
         network = build_network(settings) if parent is None else load_network(parent, settings)
         job_type = GroupJob if settings.comparison == "descriptors" else PairJob
         inherited = SonarDetails.parse(parent.manifest.details, parent.path) if parent else None
-        return run.fit(job_type(network, run.config, training, validation, inherited))
+        job = job_type(network, run.config, training, validation, inherited)
+        if isinstance(job, GroupJob) and settings.teacher is not None and parent is None:
+            job.take_lessons(settings.teacher)  # fine-tuning needs no teacher, and so no download
+        return run.fit(job)
