@@ -56,7 +56,9 @@ def test_borders_are_unknown_and_strange_frames_are_flagged(model, frame):
     bordered[:, :30] = bordered[90:95, 100:105] = 0
     depth = model.predict(bordered).depth
     assert np.isnan(depth[:, :30]).all() and np.isfinite(depth[:, 30:]).all()
-    assert model.predict(np.full_like(frame, (15, 250, 250))).novelty > 1.3
+    usual, strange = model.predict(frame), model.predict(np.full_like(frame, (15, 250, 250)))
+    assert strange.novelty > 1.3
+    assert np.median(strange.uncertainty / strange.depth) > 2 * np.median(usual.uncertainty / usual.depth)
 
 
 def test_another_shape_needs_its_own_calibration(model, frame, footage):

@@ -58,10 +58,14 @@ class KnownRig(Settings):
 
 
 class ErrorModel(Settings):
-    """One standard deviation of log parallax is hypot(gain x the network's spread, floor)."""
+    """One standard deviation of log parallax is hypot(gain x the network's spread, floor).
+
+    It widens for a frame that is newer to the model than the held-out ones were, by that ratio to the power `growth`.
+    """
 
     gain: float = 0.0
     floor: float = 0.0
+    growth: float = 0.0
 
     def deviation(self, spread: Any) -> Any:
         """For an array or a tensor."""

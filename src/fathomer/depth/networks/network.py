@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fathomer.core.familiarity import Familiarity
 from fathomer.core.graphs import load_weights
 from fathomer.core.model_folder import ModelFolder, Wiring
 from fathomer.depth.config import DepthConfig, NetworkSettings
@@ -76,11 +77,15 @@ class DepthNetwork(nn.Module):
 class DepthGraph(nn.Module):
     """B x H x W x 3 uint8 at the input size, to parallax, its relative deviation and an embedding."""
 
-    def __init__(self, network: DepthNetwork, error: ErrorModel) -> None:
+    def __init__(self, network: DepthNetwork, error: ErrorModel, familiarity: Familiarity | None = None) -> None:
         super().__init__()
-        self.network, self.error = network, error
+        self.network, self.error, self.familiarity = network, error, familiarity
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         predictions, maps = self.network(image.permute(0, 3, 1, 2).float() * (1 / 255))
         embedding = torch.cat([features.mean((2, 3)).float() for features in maps], 1)
-        return predictions[0][:, 0], self.error.deviation(predictions[0][:, 1]), embedding
+        deviation = self.error.deviation(predictions[0][:, 1])
+        if self.familiarity is not None and self.error.growth:
+            newness = self.familiarity.novelty(embedding, embedding.new_tensor) / self.familiarity.usual
+            deviation = deviation * (newness.clamp(min=1) ** self.error.growth)[:, None, None]
+        return predictions[0][:, 0], deviation, embedding

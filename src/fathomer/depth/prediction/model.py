@@ -73,7 +73,7 @@ class DepthModel:
         """The same graph in PyTorch."""
         from fathomer.depth.networks.network import DepthGraph, DepthNetwork
 
-        return DepthGraph(DepthNetwork.load(self.folder), self.details.error).eval()
+        return DepthGraph(DepthNetwork.load(self.folder), self.details.error, self.details.familiarity).eval()
 
     def predict(self, frame: PathLike | Array, **options: Unpack[SourceOptions]) -> Prediction:
         """Predict on a path or an RGB array, of any resolution of the rig."""

@@ -131,20 +131,22 @@ class DepthJob(Job):
         known = measured["hint"] > 0
         log_errors = np.log(measured["parallax"][known] / measured["hint"][known])
         learned = self.config.network.output == "uncertainty"
-        error = fit_error_model(log_errors, measured["spread"][known] if learned else None)
-        graph, (width, height) = DepthGraph(network, error), self.dataset.details.input_size
+        error = fit_error_model(log_errors, measured["spread"][known] if learned else None, len(known))
+        width, height = self.dataset.details.input_size
         example = torch.zeros(1, height, width, 3, dtype=torch.uint8)
-        flops = count_flops(graph, example)
+        flops = count_flops(DepthGraph(network, error), example)
         chosen = spread(range(self.examples), int(np.clip(_EMBEDDING_FLOPS / flops, 4, 40)))
         images = (self.dataset.training.read(chunk)["images"] for chunk in batched(chosen, 4))
         embeddings = np.concatenate([self._predict(network, chunk, torch.device("cpu"))[2] for chunk in images])
+        familiarity = Familiarity.fit(embeddings, measured["embedding"], room=2.5)
         learned_details = {
             "error": error,
-            "familiarity": Familiarity.fit(embeddings, measured["embedding"]),
+            "familiarity": familiarity,
             "flops": flops,
             "pretrained_config": network.pretrained.stored_config() if network.pretrained else None,
         }
         details = self.dataset.details.model_copy(update=learned_details).model_dump(mode="json")
+        graph = DepthGraph(network, error, familiarity)
         spec = GraphSpec(graph, {"image": example}, ("parallax", "relative_deviation", "embedding"))
         return Product({GRAPH: spec}, wirings_of(network), details, self.dataset.validation.read([0])["images"][0])
 
