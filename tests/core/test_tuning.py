@@ -12,6 +12,7 @@ def test_a_study_goes_on_and_its_result_trains(footage, tmp_path, cli):
     first = fathomer.depth.tune(footage, tmp_path, trials=1, **options)
     study = fathomer.depth.tune(footage, tmp_path, trials=2, sampler="population", **options)
     assert len(study.trials) == 2 and first.trials[0] in study.trials
+    assert (first.trials[0]["seed"], first.trials[0]["nodes"]) == (2, 4)  # the preset's own wiring comes first
     values = [trial["loss"] * trial["latency_ms"] ** 0.5 for trial in study.trials]
     assert values == sorted(values) and (tmp_path / "trials.png").exists()
     assert PIPELINE.configure({"config": study.best_config}).training.minutes == 10

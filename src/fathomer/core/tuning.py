@@ -48,6 +48,7 @@ class SearchSpace(Generic[C]):
 
     pipeline: Pipeline[C]
     suggest: Callable[["optuna.Trial", C], dict[str, Any]]
+    own: Callable[[C], dict[str, Any]]  # a configuration's own values of what `suggest` varies: the first trial
     train: Callable[[Path, TrainOptions], ModelFolder]
     latency_ms: Callable[[ModelFolder], float]
     identity: Callable[[C], Hashable] = repr  # candidates with equal values are the same
@@ -162,13 +163,16 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
 
     with warnings.catch_warnings(action="ignore"):
         study = _open_study(out, space.pipeline.task, options)
-        if (recorded := study.user_attrs.get("settings")) not in (None, settings | {"latency_weight": weight}):
+        recorded = study.user_attrs.get("settings")
+        if recorded and (recorded.pop("latency_weight") != weight or base.parse(recorded, out) != base):
             raise InputError(
                 out,
                 f"its study was begun with other settings (preset {recorded['preset']})",
                 "Repeat them, or choose another --out",
             )
         study.set_user_attr("settings", settings | {"latency_weight": weight})
+        if not study.get_trials(deepcopy=False):
+            study.enqueue_trial(space.own(base), skip_if_exists=True)
         while len(tried()) < options.get("trials", 20) and repeats < _MOST_REPEATS:
             study.optimize(objective, n_trials=1)
         return _publish(out, tried(), usual.model_dump(mode="json"))

@@ -53,16 +53,22 @@ def suggest(trial: "Trial", base: SonarConfig) -> dict[str, Any]:
     return {"network": network, "training": training}
 
 
+def _own(base: SonarConfig) -> dict[str, Any]:
+    return base.network.model_dump() | base.training.model_dump() | {"layers": base.network.blocks[0]}
+
+
 def _latency_ms(model: ModelFolder) -> float:
     matcher, patches = (
         load_matcher(model.path),
         np.random.default_rng(0).integers(1, 256, (64, PATCH, PATCH), np.uint8),
     )
-    return time_ms(lambda: matcher.score(patches, patches, passes=0)) / len(patches)
+    return time_ms(lambda: matcher.score(patches, patches, passes=0), 7) / len(patches)
 
 
 def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTuneOptions]) -> Study:
     """Search on validation data, and write trials.csv, trials.png and best.yaml."""
     searching, training, reading, keys = picked(options, SearchOptions, TrainOptions, RecordingOptions, ArrayKeys)
-    space = SearchSpace(PIPELINE, suggest, lambda folder, own: train(data, folder, **reading | keys | own), _latency_ms)
+    space = SearchSpace(
+        PIPELINE, suggest, _own, lambda folder, own: train(data, folder, **reading | keys | own), _latency_ms
+    )
     return search(space, out, training, searching)

@@ -33,7 +33,7 @@ def suggest(trial: "Trial", base: DepthConfig) -> dict[str, Any]:
     wiring = {
         "seed": trial.suggest_int("seed", 1, 9999),
         "nodes": trial.suggest_int("nodes", 3, 8),
-        "neighbours": trial.suggest_categorical("neighbours", (2, 4)),
+        "neighbours": trial.suggest_categorical("neighbours", sorted({2, 4, base.network.wiring.neighbours})),
         "rewiring": trial.suggest_float("rewiring", 0, 1, step=0.25),
     }
     return {"network": {"wiring": wiring}}
@@ -62,7 +62,12 @@ def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[D
     searching, training, reading, caching = picked(options, SearchOptions, TrainOptions, SourceOptions, CacheOption)
     cache = caching.get("cache") or Path(out) / OWN_CACHE
     space = SearchSpace(
-        PIPELINE, suggest, lambda folder, own: train(data, folder, cache=cache, **reading | own), latency_ms, graphs_of
+        PIPELINE,
+        suggest,
+        lambda base: base.network.wiring.model_dump(),
+        lambda folder, own: train(data, folder, cache=cache, **reading | own),
+        latency_ms,
+        graphs_of,
     )
     study = search(space, out, training, searching)
     if not caching.get("cache") and all(trial["state"] != "running" for trial in study.trials):
