@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import numpy as np
+
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import cores
 from fathomer.core.errors import InputError
@@ -73,12 +75,22 @@ def _openvino_graph(path: Path) -> Graph:
         del modules[converter]
     precision = "bf16" if cpu_has_bf16() else "f32"
     config = {"INFERENCE_PRECISION_HINT": precision, "PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
-    request = openvino.Core().compile_model(str(path), "CPU", config).create_infer_request()
-    lock = threading.Lock()
+    core = openvino.Core()
+    model = core.read_model(str(path))
+    # One whole frame keeps the cores busy, and a fixed shape lets OpenVINO fuse more.
+    shape = model.inputs[0].partial_shape
+    frame_by_frame = len(model.inputs) == 1 and len(shape) == 4
+    if frame_by_frame:
+        shape[0] = 1
+        model.reshape(shape)
+    request, lock = core.compile_model(model, "CPU", config).create_infer_request(), threading.Lock()
 
     def run(*inputs: Array) -> Sequence[Array]:
         with lock:
-            return list(request.infer(inputs).values())
+            if not frame_by_frame:
+                return list(request.infer(inputs).values())
+            results = [request.infer([frame[None]]).to_tuple() for frame in inputs[0]]
+        return [np.concatenate(values) for values in zip(*results, strict=True)]
 
     return run
 
