@@ -21,6 +21,12 @@ def test_deep_images_fill_eight_bits(tmp_path, bits):
     assert as_image(tmp_path / "a.png", grey=True).tolist() == [[0, 51, 255]]
 
 
+def test_a_dark_frame_keeps_the_scale_of_its_folder(tmp_path):
+    for name, peak in (("a", 4095), ("b", 819)):
+        cv2.imwrite(str(tmp_path / f"{name}.png"), np.full((2, 2), peak, np.uint16))
+    assert [image.max() for image in open_frames(tmp_path).read([1, 0])] == [51, 255]
+
+
 def test_rgba_and_grey_become_rgb(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.array([[[1, 2, 3, 9]]], np.uint8))
     assert as_image(tmp_path / "a.png").tolist() == [[[3, 2, 1]]]

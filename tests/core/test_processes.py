@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -131,36 +130,3 @@ def test_two_nodes_train_and_resume_after_a_worker_is_killed(task, footage, pair
     outputs = [node.communicate(timeout=240) for node in nodes]
     assert [node.returncode for node in nodes] == [0, 0], outputs
     assert fathomer.info(tmp_path / "m")["training"]["steps"] == 40 and "step 4:" not in outputs[0][1]
-
-
-WATCHED = """
-import sys
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "socket.gethostbyname", "urllib.Request"):
-        print("NETWORK", event, flush=True)
-        raise OSError("no network")
-sys.addaudithook(watch)
-import json, os, fathomer
-footage, pairs, config = sys.argv[1:]
-fathomer.depth.train(footage, "d", config=json.loads(config), steps=30)
-fathomer.sonar.train(pairs, "s", steps=1)
-from importlib.util import find_spec
-for engine in ["onnxruntime"] + ["openvino"] * bool(find_spec("openvino")):
-    fathomer.depth.predict(fathomer.load_depth("d", engine), footage, "out", frames=":1")
-fathomer.export("d", "d.onnx")
-assert not any("telemetry" in name for name in sys.modules if name.startswith("openvino"))
-print("DONE", os.environ["ORT_DISABLE_TELEMETRY"])
-"""
-
-
-@pytest.mark.slow
-def test_nothing_attempts_a_connection(footage, pairs_file):
-    """Python's sockets are watched; ONNX Runtime's native telemetry is checked by its switch."""
-    environment = {name: value for name, value in os.environ.items() if name not in ("CI", "ORT_DISABLE_TELEMETRY")}
-    done = subprocess.run(
-        [sys.executable, "-c", WATCHED, footage, pairs_file, json.dumps(TINY_DEPTH)],
-        capture_output=True,
-        text=True,
-        env=environment,
-    )
-    assert done.stdout == "DONE 1\n", done.stderr

@@ -81,6 +81,15 @@ def test_oculus_beam_0_is_to_port(tmp_path, options):
     assert [brightest(fan) for fan in open_recording(tmp_path / "a.raw")] == [pytest.approx((3.025, -20), rel=0.02)] * 2
 
 
+def test_oculus_rows_are_divided_by_the_root_of_their_gain(tmp_path):
+    image = echo(61, 10)
+    image[20:23, 40:43] = 255
+    ping = oculus_ping(image, gain=True).replace(b"gain", struct.pack("<I", 400), 30)
+    (tmp_path / "a.raw").write_bytes(ping.replace(b"gain", struct.pack("<I", 100)))
+    samples = open_recording(tmp_path / "a.raw").source.ping(0).samples
+    assert (samples[21, 41], samples[60, 10]) == (127, 255)
+
+
 def test_oculus_logs(tmp_path, caplog):
     ping = oculus_ping(echo(61, 10))
     (tmp_path / "v1.oculus").write_bytes(oculus_log(ping))
@@ -104,10 +113,10 @@ FIELDS = [
 ]
 
 
+@pytest.mark.parametrize("which", range(3), ids=["aris", "oculus-stream", "oculus-log"])
 @given(
-    st.integers(0, 2),
-    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 3), st.binary(min_size=1, max_size=4)), max_size=4),
-    st.integers(-9000, 9000),
+    edits=st.lists(st.tuples(st.integers(0, 99), st.integers(0, 3), st.binary(min_size=1, max_size=4)), max_size=4),
+    length=st.integers(-9000, 9000),
 )
 def test_a_fuzzed_recording_is_read_or_refused_cleanly(tmp_path, which, edits, length):
     data = bytearray(SAMPLES[which])

@@ -4,7 +4,9 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.core.files import children, existing
-from fathomer.core.images import IMAGE_SUFFIXES, as_image
+from fathomer.core.images import IMAGE_SUFFIXES, as_image, peak_of, read_pixels
 from fathomer.core.progress import log
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"})
@@ -63,9 +65,19 @@ class ImageFiles(Frames):
     def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
         return threaded_map(self._read, indices)
 
+    @cached_property
+    def _peak(self) -> float:
+        """Deep files do not say how many of their bits they use, so a sample of them decides for all."""
+        peaks = [0.0]
+        for index in spread(range(len(self)), 12):
+            with suppress(InputError):
+                peaks.append(peak_of(read_pixels(self.files[index])))
+        return max(peaks)
+
     def _read(self, index: int) -> Array | None:
         try:
-            return as_image(self.files[index], self._grey)
+            pixels = read_pixels(self.files[index])
+            return as_image(pixels, self._grey, 0.0 if pixels.dtype == np.uint8 or len(self) == 1 else self._peak)
         except InputError as error:
             if len(self) == 1:
                 raise

@@ -61,18 +61,26 @@ def read_pixels(path: PathLike) -> Array:
     return decode_pixels(existing_file(path).read_bytes(), path)
 
 
-def to_uint8(pixels: Array, peak: float | None = None) -> Array:
-    """Scale to 8 bits from the smallest usual range (0-1, or 8, 10, 12 or 16 bits) that holds the values."""
+def to_uint8(pixels: Array, least_peak: float = 0.0) -> Array:
+    """Scale to 8 bits from the smallest usual range (0-1, or 8, 10, 12 or 16 bits) that holds the values.
+
+    `least_peak` is the peak of the sequence that they are from, so that a dark one is not stretched by itself.
+    """
     if pixels.dtype == np.uint8:
         return pixels
     values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    peak = peak or float(values.max())
+    peak = max(least_peak, float(values.max()))
     ranges = (1, 255, 1023, 4095, 65535) if pixels.dtype.kind in "fb" else (255, 1023, 4095, 65535)
     full = next((top for top in ranges if peak <= top), peak)
     return np.rint(values.clip(min=0) * (255 / full)).astype(np.uint8)
 
 
-def as_image(image: PathLike | Array, grey: bool = False) -> Array:
+def peak_of(pixels: Array) -> float:
+    """The highest finite value."""
+    return float(np.max(pixels, where=np.isfinite(pixels), initial=0))
+
+
+def as_image(image: PathLike | Array, grey: bool = False, least_peak: float = 0.0) -> Array:
     """A path or an array as uint8: H x W x 3 RGB, or H x W when `grey`."""
     pixels = image if isinstance(image, np.ndarray) else read_pixels(image)
     if pixels.ndim == 3 and pixels.shape[2] <= 2:
@@ -82,7 +90,7 @@ def as_image(image: PathLike | Array, grey: bool = False) -> Array:
         subject = f"an array of shape {pixels.shape} and type {pixels.dtype}"
         raise InputError(subject, "this is not an image", "Pass H x W or H x W x 3 numbers")
     check_size(size_of(pixels), "the array")
-    pixels = np.ascontiguousarray(to_uint8(pixels[..., :3] if pixels.ndim == 3 else pixels))
+    pixels = np.ascontiguousarray(to_uint8(pixels[..., :3] if pixels.ndim == 3 else pixels, least_peak))
     if grey:
         return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from fathomer.core.files import child_named, children
 from fathomer.core.frames import Frames, ImageFiles, open_frames
 from fathomer.core.images import read_pixels
@@ -54,7 +52,7 @@ def _depth_folder(path: Path, left: Frames) -> TruthReader:
 
     def read(index: int) -> Truth | None:
         file = None if folder is None else folder / f"{left.name(index)}.npy"
-        return Truth(depth_mm=np.load(file).astype(np.float32)) if file and file.exists() else None
+        return Truth(depth_mm=truth.read_npy(file)) if file and file.exists() else None
 
     return read
 

@@ -40,6 +40,18 @@ def read_fixed_point(path: Path) -> Array:
     return _known(pixels / 256)
 
 
+def read_npy(path: Path) -> Array:
+    """A NumPy file of H x W numbers. It is mapped first, so that its size is known before it is read."""
+    try:
+        values = np.lib.format.open_memmap(existing_file(path), "r")
+        height, width = values.shape
+        np.zeros(1, values.dtype).astype(np.float32, casting="same_kind")
+    except (ValueError, TypeError):
+        raise InputError(path, "not a whole NumPy array of H x W numbers", "Write it with numpy.save") from None
+    check_size((width, height), path)
+    return _known(values)
+
+
 def read_pfm(path: Path) -> Array:
     """A one-channel PFM. Only the sign of the header's scale counts; OpenCV divides by its size too."""
     with existing_file(path).open("rb") as file:

@@ -30,15 +30,18 @@ def parse_ping(message: bytes) -> Ping:
         check_shape(ranges, beams, step_m)
         if wide > 1:
             raise BadPing("its samples are wider than 16 bits")
-        gain_bytes = 4 if message[20] & 4 else 0
-        row = np.dtype([("gain", "u1", gain_bytes), ("samples", "<u2" if wide else "u1", beams)])
+        row = np.dtype([("gain", "<u4", (1 if message[20] & 4 else 0,)), ("samples", "<u2" if wide else "u1", beams)])
         rows = np.frombuffer(message, row, ranges, struct.unpack_from("<I", message, offset_at)[0])
         bearings = np.radians(np.frombuffer(message, "<i2", beams, bearings_at) / 100)
     except (struct.error, ValueError):
         raise BadPing("the message is shorter than its header says") from None
     if (np.diff(bearings) <= 0).any() or np.abs(bearings).max() > np.pi / 2:
         raise BadPing("its bearings are out of order")
-    samples = (rows["samples"] >> 8).astype(np.uint8) if wide else rows["samples"]
+    samples = rows["samples"]
+    if rows["gain"].size:  # each row was stretched by the root of its gain
+        gains = np.maximum(rows["gain"], 1).astype(np.float32)
+        samples = samples * np.sqrt(np.median(gains) / gains)
+    samples = np.minimum(samples / np.float32(256) if wide else samples, 255).astype(np.uint8)
     return Ping(samples, tuple(bearings), step_m / 2, step_m)
 
 
