@@ -66,7 +66,7 @@ CASES = [
         LIGHT
         + DECODE
         + PAIRS
-        + "[cv2.SIFT_create(1000).detectAndCompute(e, None) for _, p in zip(range(10), pairs) for e in p]",
+        + "from fathomer.depth.matching import *\n[match_features(*map(find_features, p)) for _, p in zip(range(10), pairs)]",
     ),
     ("depth train D --out O --steps 4N", "fathomer.depth.train(D, O, steps=4 * N)", "stereo", TRAIN + STEPS),
     ("depth prune M D --out O --steps 4N", "fathomer.depth.prune(M, D, O, steps=4 * N)", "stereo", TRAIN + STEPS),

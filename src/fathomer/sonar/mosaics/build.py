@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from fathomer.core.arrays import Array, PathLike, size_of
-from fathomer.core.concurrency import prefetched
+from fathomer.core.concurrency import one_blas_thread, prefetched
 from fathomer.core.csv_files import write_table
 from fathomer.core.errors import InputError
 from fathomer.core.files import output_folder
@@ -95,8 +95,9 @@ def mosaic(
         )
     fixes = {} if navigation is None else read_navigation(navigation, recording)
     per_px = first.unit_per_px / working_scale(first)
-    track = follow(recording, matcher, per_px)
-    track.links += find_revisits(track, matcher)
+    with one_blas_thread():
+        track = follow(recording, matcher, per_px)
+        track.links += find_revisits(track, matcher)
     known = navigation_poses(fixes, track, per_px)
     poses = adjust(track, known, navigation_sigma_m / per_px)
     navigated = {track.segments[node] for node in known}  # these share one frame of reference

@@ -4,12 +4,14 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, pairwise
+from typing import Any
 
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.core.concurrency import prefetched
+from fathomer.core.concurrency import prefetched, threaded_map
 from fathomer.core.progress import tracked
 from fathomer.sonar.matcher import Matcher
 from fathomer.sonar.members import DescriptorMember
@@ -91,16 +93,24 @@ def _anchors(image: Array, sonar_px: Array) -> Array:
     return points.mean(0) - sonar_px + np.array([[-1, 0], [1, 0]]) * np.linalg.norm(points.std(0))
 
 
+def _with_step(pair: tuple[Any, Any]) -> tuple[Node, Described, Registration]:
+    """The later of two `_working` frames, and how it lies on the earlier one, if there is one."""
+    earlier, (node, frame) = pair
+    return node, frame, register_described(frame, earlier[1], _NEIGHBOUR_TURNS_DEG) if earlier else Registration(False)
+
+
 def follow(recording: Recording, matcher: Matcher, unit_per_px: float) -> Track:
     """Link each frame to the one before it and to the current key frame, whose longer reach limits drift."""
     track, member = Track(), place_member(matcher)
     recent: deque[tuple[int, Described]] = deque(maxlen=_LOOK_BACK)
     keys: dict[int, tuple[int, Described]] = {}  # by segment
     frames = prefetched(_working(index, fan, unit_per_px, member) for index, fan in recording.read(recording.indices))
-    for node, (entry, frame) in enumerate(tracked(frames, "Registering", len(recording))):
+    steps = threaded_map(_with_step, pairwise(chain([None], frames)))
+    for node, (entry, frame, step) in enumerate(tracked(steps, "Registering", len(recording))):
         track.nodes.append(entry)
         attempts = (
-            (earlier, register_described(frame, other, _NEIGHBOUR_TURNS_DEG)) for earlier, other in reversed(recent)
+            (earlier, step if earlier == node - 1 else register_described(frame, other, _NEIGHBOUR_TURNS_DEG))
+            for earlier, other in reversed(recent)
         )
         earlier, result = next((attempt for attempt in attempts if attempt[1].ok), (node, None))
         segment = max(track.segments, default=-1) + 1 if result is None else track.segments[earlier]
