@@ -107,14 +107,11 @@ def wired_encoder(
     kernels: Sequence[int],
     heads: int = 8,
     activation: Activation = "elu",
-    plain_stages: int = 0,
 ) -> StagedEncoder:
-    """The depth paper's encoder. The first `plain_stages`, where maps are large, are one convolution each."""
+    """The depth paper's encoder."""
     stages = [
-        conv_unit(before, width, kernel, 2, activation)
-        if stage < plain_stages
-        else wired_stage(next(wirings), before, width, kernel, heads, activation)
-        for stage, (before, width, kernel) in enumerate(zip([inputs, *widths], widths, kernels, strict=False))
+        wired_stage(next(wirings), before, width, kernel, heads, activation)
+        for before, width, kernel in zip([inputs, *widths], widths, kernels, strict=False)
     ]
     return StagedEncoder(stages, widths)
 

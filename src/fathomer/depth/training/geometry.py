@@ -30,10 +30,10 @@ def dissimilarity(a: Tensor, b: Tensor) -> Tensor:
     return ((1 - ssim) / 2).clamp(0, 1)
 
 
-def edge_aware_smoothness(disparity: Tensor, image: Tensor, sharpness: float = 1.0) -> Tensor:
+def edge_aware_smoothness(disparity: Tensor, image: Tensor) -> Tensor:
     """The mean size of the disparity's steps, counted less where the image has an edge."""
     terms = [
-        (disparity.diff(dim=axis).abs() * torch.exp(-sharpness * image.diff(dim=axis).abs().mean(1, True))).mean()
+        (disparity.diff(dim=axis).abs() * torch.exp(-image.diff(dim=axis).abs().mean(1, True))).mean()
         for axis in (2, 3)
     ]
     return terms[0] + terms[1]
