@@ -65,3 +65,5 @@ def test_files_of_format_version_1_still_open():
         )
         scores = fathomer.load_matcher(STORED / "sonar-v1", engine=engine).score(*test.patches[test.pairs.T])
         assert scores.raw == pytest.approx(expected["raw"], abs=1e-3)
+        scores = fathomer.load_matcher(STORED / "descriptors-v1", engine=engine).score(*test.patches[test.pairs.T])
+        assert scores.probability == pytest.approx(expected["descriptors_probability"], abs=1e-3)
