@@ -54,6 +54,14 @@ def test_find_can_say_not_found_and_unfamiliar(survey, seabed, tmp_path, pair_mo
         find(query * 0, tmp_path)
 
 
+def test_a_black_shadow_counts_in_the_query_as_it_does_in_the_frame(survey, tmp_path):
+    image = open_recording(survey).frame(0).image.copy()
+    image[170:200, 275:305] = 0
+    write_image(tmp_path / "0.png", image)
+    box = (242, 152, 96, 96)
+    assert find(tmp_path / "0.png", tmp_path, box=box).hits == find(0, tmp_path, box=box).hits
+
+
 @pytest.mark.parametrize("turn_deg", [0, 12, 100])
 def test_register_recovers_a_known_motion_under_new_speckle(seabed, turn_deg, tmp_path):
     rng = np.random.default_rng(0)

@@ -22,7 +22,7 @@ from fathomer.core.table import Table
 from fathomer.sonar.details import Logistic
 from fathomer.sonar.matcher import Matcher, load_matcher
 from fathomer.sonar.patches import PATCH, as_patches, cut, resize_fan
-from fathomer.sonar.recordings.geometry import Fan, RecordingOptions
+from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
 from fathomer.sonar.recordings.recording import Recording, open_recording
 from fathomer.sonar.windows import Searcher, logit
 
@@ -82,7 +82,7 @@ class Query:
     ) -> "Query":
         """From an image, or from a box in an image or in the recording's frame of that number."""
         fan = recording.frame(query) if isinstance(query, int) else next(iter(recording))
-        image = fan.image if isinstance(query, int) else as_image(query, grey=True)
+        image = (fan if isinstance(query, int) else image_fan(as_image(query, grey=True), Geometry())).image
         origin = "the query" if isinstance(query, int | np.ndarray) else query
         if isinstance(query, int) and box is None:
             raise InputError(f"frame {query}", "a whole frame is no query", "Say where with --box X,Y,W,H")
