@@ -37,6 +37,22 @@ def report(name, pairs, matcher):
 
 
 matcher, test_pairs = fathomer.load_matcher(), data("sonar/watertank/test-pairs.csv")
+
+# Before any training, which leaves the memory allocator in a state that plain PyTorch does not start in.
+patches = scoring_pairs(test_pairs, "test", {}).patches
+a, b, some = list(patches[:700]), list(patches[700:1400]), list(patches[:500])
+plain = PairNetwork(PIPELINE.configure({"preset": "densenet-two-channel"}).network).eval()
+plain_inputs = [torch.from_numpy(np.array(side[:128]))[:, None] / 255 for side in (a, b)]
+calls = {
+    ("two-channel DenseNet, one pass, fp32 PyTorch", 128): torch.no_grad()(lambda: plain(*plain_inputs)),
+    ("bundled, all pairs among 500 patches", 124_750): lambda: matcher.score_all(some),
+    ("bundled, pairs that share no patch", len(a)): lambda: matcher.score(a, b),
+}
+rates = {name: pairs / seconds for (name, pairs), seconds in side_by_side(calls).items()}
+header("", "pairs a second", "times the DenseNet")
+for name, rate in rates.items():
+    row(name, rate, rate / next(iter(rates.values())))
+
 header(
     "test classes",
     "method",
@@ -55,17 +71,3 @@ for classes in FOLDS if options.folds else ():
         config = {"network": {"teacher": "microsoft/resnet-50"}, "groups": {"lessons": 5 * options.folds}}
         model = fathomer.sonar.train(folder / "pairs.h5", folder / "model", config=config, steps=options.folds)
         report(", ".join(classes), folder / "pairs.h5", fathomer.load_matcher(model.path))
-
-patches = scoring_pairs(test_pairs, "test", {}).patches
-a, b, some = list(patches[:700]), list(patches[700:1400]), list(patches[:500])
-plain = PairNetwork(PIPELINE.configure({"preset": "densenet-two-channel"}).network).eval()
-plain_inputs = [torch.from_numpy(np.array(side[:128]))[:, None] / 255 for side in (a, b)]
-calls = {
-    ("two-channel DenseNet, one pass, fp32 PyTorch", 128): torch.no_grad()(lambda: plain(*plain_inputs)),
-    ("bundled, all pairs among 500 patches", 124_750): lambda: matcher.score_all(some),
-    ("bundled, pairs that share no patch", len(a)): lambda: matcher.score(a, b),
-}
-rates = {name: pairs / seconds for (name, pairs), seconds in side_by_side(calls).items()}
-header("", "pairs a second", "times the DenseNet")
-for name, rate in rates.items():
-    row(name, rate, rate / next(iter(rates.values())))
