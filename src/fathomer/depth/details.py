@@ -13,6 +13,7 @@ from fathomer.core.arrays import Array, Size
 from fathomer.core.familiarity import Familiarity
 from fathomer.core.settings import Settings
 from fathomer.depth.footage.capture import Capture
+from fathomer.depth.footage.overlay import Overlay
 from fathomer.depth.rig import Calibration
 
 GRAPH = "depth.onnx"
@@ -40,13 +41,6 @@ class Scale:
     def parallax(self, disparity_px: Array) -> Array:
         """From disparity."""
         return (disparity_px + self.offset_px) / self.gain_px
-
-
-class Overlay(Settings):
-    """Marks burned into the training footage, as base64 PNGs: where they are, and what they look like."""
-
-    mask: str
-    picture: str  # black outside the mask
 
 
 class KnownRig(Settings):

@@ -1,4 +1,4 @@
-"""How a recorder stored the picture: packing, interlacing, padding and burned-in overlays."""
+"""How a recorder stored the picture: packing, interlacing and padding."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -89,31 +89,6 @@ def find_crop(option: str | Sequence[int] | None, eyes: Sequence[Array]) -> Box 
             f"--crop {option}", "it reaches outside an eye's {}x{} pixels".format(*size_of(eyes[0])), "Correct it"
         )
     return x, y, width, height
-
-
-def find_overlay(images: Sequence[Array]) -> Array | None:
-    """A mask of the bright, sharp-edged marks that stay put while the scene changes; None if there are none."""
-    if len(images) < 4:
-        return None
-    change = cv2.subtract(np.maximum.reduce(images), np.minimum.reduce(images))
-    change = cv2.cvtColor(change, cv2.COLOR_RGB2GRAY)
-    lit = is_dark(images[0]) == 0
-    if not lit.any() or (typical := np.median(change[lit])) < 20:
-        return None
-    grey = cv2.cvtColor(images[0], cv2.COLOR_RGB2GRAY)
-    still = (change < min(16, typical / 4)) & (grey > 40)
-    edges = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 70
-    count, labels = cv2.connectedComponents(still.astype(np.uint8))
-    area, sharp = (np.bincount(labels[mask], minlength=count) for mask in (still, still & edges))
-    marks = ((sharp >= 4) & (sharp > np.sqrt(area)))[labels]
-    if marks.sum() < 2e-4 * marks.size:
-        return None
-    return cv2.dilate(marks.astype(np.uint8), np.ones((5, 5), np.uint8))
-
-
-def blank(image: Array, mask: Array | None) -> Array:
-    """A copy that is black under a mask of any resolution."""
-    return image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
 
 
 class Capture(Settings):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.images import resize
 from fathomer.core.progress import log
-from fathomer.depth.footage.capture import Capture, blank
+from fathomer.depth.footage.capture import Capture
 from fathomer.depth.footage.layouts import Take
+from fathomer.depth.footage.overlay import blank
 from fathomer.depth.rig import Calibration, rectify, same_shape
 
 Pair = tuple[int, Array, Array]

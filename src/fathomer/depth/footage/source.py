@@ -12,10 +12,11 @@ from fathomer.core.frames import select
 from fathomer.core.progress import log
 from fathomer.core.settings import integers, picked
 from fathomer.depth.calibration.description import Description
-from fathomer.depth.footage.capture import SQUEEZE, Capture, find_crop, find_overlay, find_packing, is_combed, unpack
+from fathomer.depth.footage.capture import SQUEEZE, Capture, find_crop, find_packing, is_combed, unpack
 from fathomer.depth.footage.clip import Clip, stored_frames
 from fathomer.depth.footage.layouts import Purpose, Take, find_takes
 from fathomer.depth.footage.options import SourceOptions
+from fathomer.depth.footage.overlay import find_overlay
 from fathomer.depth.matching import find_features, match_features
 from fathomer.depth.rig import Calibration, same_shape
 

@@ -16,10 +16,9 @@ from fathomer.core.frames import Stream, open_stream
 from fathomer.core.images import as_image, resize
 from fathomer.core.model_folder import ModelFolder
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
-from fathomer.depth.footage.capture import blank
 from fathomer.depth.footage.options import SourceOptions
+from fathomer.depth.footage.overlay import blank
 from fathomer.depth.matching import outside_picture
-from fathomer.depth.prediction.overlay import overlay_mask
 from fathomer.depth.prediction.result import Prediction
 from fathomer.depth.prediction.view import View, resolve_view
 from fathomer.depth.rig import rectify, unrectified_depth, unrectify
@@ -115,7 +114,8 @@ class DepthModel:
     def prepare(self, frame: Array, view: View, name: str = "frame") -> Prepared:
         """Unpack, crop, rectify and resize."""
         picture = view.capture.picture(view.capture.eye(frame, 0))
-        shown = blank(picture, overlay := overlay_mask(view.overlay, picture))
+        overlay = view.overlay.mask_in(picture) if view.overlay else None
+        shown = blank(picture, overlay)
         hidden = outside_picture(shown)
         if overlay is not None:
             marks = resize(overlay * 255, size_of(picture)) > 0

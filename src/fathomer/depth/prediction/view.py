@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
-from fathomer.depth.details import DepthDetails, KnownRig, Overlay
+from fathomer.depth.details import DepthDetails, KnownRig
 from fathomer.depth.footage.capture import (
     SQUEEZE,
     Capture,
@@ -16,6 +16,7 @@ from fathomer.depth.footage.capture import (
     unpack,
 )
 from fathomer.depth.footage.options import Packing, SourceOptions
+from fathomer.depth.footage.overlay import Overlay
 from fathomer.depth.footage.source import fitting_calibrations, given_description
 from fathomer.depth.rig import Calibration, same_shape
 

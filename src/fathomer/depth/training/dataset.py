@@ -16,8 +16,8 @@ from fathomer.depth.details import DepthDetails, KnownRig, Scale
 from fathomer.depth.footage.check import Check, require_usable
 from fathomer.depth.footage.clip import Clip
 from fathomer.depth.footage.options import SourceOptions
+from fathomer.depth.footage.overlay import Overlay
 from fathomer.depth.footage.source import open_stereo
-from fathomer.depth.prediction.overlay import stored_overlay
 from fathomer.depth.training.cache import CachedPairs, Preparation, cache_pairs
 
 Source = tuple[PathLike, SourceOptions]
@@ -117,6 +117,11 @@ def _matching_size(clip: Clip, size: Size, fineness: float) -> Size:
     return width, height
 
 
+def _known_rig(clip: Clip) -> KnownRig:
+    overlay = None if clip.overlays[0] is None else Overlay.of(clip.overlays[0], clip.samples[0][1])
+    return KnownRig(capture=clip.capture, calibration=clip.calibration, overlay=overlay)
+
+
 def build_dataset(sources: Sequence[Source], config: DepthConfig, cache: Path, parent: DepthDetails | None) -> Dataset:
     """Check, split and cache the footage."""
     clips: list[Clip] = []
@@ -156,12 +161,9 @@ def build_dataset(sources: Sequence[Source], config: DepthConfig, cache: Path, p
     if not (len(training) and len(validation)):
         raise InputError(sources[0][0], "too few pairs can be read", "Check the files named above")
     lows, highs, medians = np.transpose(ranges)
-    rigs = (
-        KnownRig(capture=clip.capture, calibration=clip.calibration, overlay=stored_overlay(clip)) for clip in clips
-    )
     details = DepthDetails(
         input_size=size,
-        rigs=tuple(dict.fromkeys(rigs)),
+        rigs=tuple(dict.fromkeys(map(_known_rig, clips))),
         reference_baseline_mm=baseline_mm,
         parallax_range=(lows.min(), highs.max()),
     )
