@@ -17,8 +17,10 @@ from fathomer.core.video import video_writer
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="*", help="commands to time, such as 'depth predict'")
+parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many, taken in turns")
 options = parser.parse_args()
 
+QUICK_EXIT = "import atexit, gc; atexit.register(gc.freeze)\n"  # as the command does
 LIGHT = "import numpy as np, cv2, typer, pydantic, fathomer, pathlib\nfrom fathomer.core.frames import open_frames\n"
 HEAVY = LIGHT + "import torch, onnx\n"
 PLOT = "from fathomer.core.pictures import *; f = new_figure(6, 4); f.subplots().plot([0, 1]); rendered(f)\n"
@@ -43,7 +45,7 @@ for _ in range(STEPS):
 TRAIN, DTC = HEAVY + PLOT + "STEPS = 4 * N\n", "densenet-two-channel"
 # Command, its Python call, its input and its floor. D is the input, M a depth model, O the output and N 1 or 10.
 CASES = [
-    ("info M", "fathomer.info(M)", None, "import typer, pydantic, numpy"),
+    ("info M", "fathomer.info(M)", None, "import typer, numpy, pydantic; pydantic.create_model('A', a=(int, 0))"),
     (
         "export M --out O.onnx",
         "fathomer.export(M, O + '.onnx')",
@@ -210,14 +212,15 @@ with scratch() as root:
             ]
             prefix = "import fathomer\n" + "".join(f"{key} = {value!r}\n" for key, value in names.items())
             results = []
-            for run, given in (
+            for run, given in options.rounds * (
                 (command, arguments),
                 (run_python, ("-c", prefix + call)),
-                (run_python, ("-c", prefix + floor)),
+                (run_python, ("-c", prefix + QUICK_EXIT + floor)),
             ):
                 shutil.rmtree(root / "out", ignore_errors=True)
                 (root / "out").mkdir()
-                results.append(run(*given))
+                results.append(run(*given)[:2])
+            results = np.median(np.reshape(results, (options.rounds, 3, 2)), axis=0)
             row(
                 name,
                 f"x{scale}",

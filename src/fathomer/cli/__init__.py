@@ -1,5 +1,7 @@
 """The `fathomer` command. It parses, calls and prints, and loads nothing heavy until a command runs."""
 
+import atexit
+import gc
 import logging
 import os
 import re
@@ -74,7 +76,9 @@ def export(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes an eighth of a short command
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     command_line.set(re.sub(r"(?<=://)[^/\s]*@", "", shlex.join(["fathomer", *arguments])))  # without a URL's password
     handler = logging.StreamHandler()
