@@ -14,6 +14,7 @@ from fathomer.core.images import resize, write_image
 from fathomer.sonar import find, mosaic, open_recording, register
 from fathomer.sonar.patches import cut
 from fathomer.sonar.rigid import moved, turn_about
+from fathomer.sonar.search import Query
 from fathomer.sonar.simulation import Seabed, SonarPose, loop_poses
 
 
@@ -60,6 +61,12 @@ def test_a_black_shadow_counts_in_the_query_as_it_does_in_the_frame(survey, tmp_
     write_image(tmp_path / "0.png", image)
     box = (242, 152, 96, 96)
     assert find(tmp_path / "0.png", tmp_path, box=box).hits == find(0, tmp_path, box=box).hits
+
+
+def test_resizing_a_query_does_not_darken_the_rim(survey):
+    image = np.triu(np.random.default_rng(0).integers(200, 220, (150, 150), np.uint8))
+    patch = Query.of(image, None, None, open_recording(survey)).patch
+    assert patch[patch > 0].min() >= 195 and 0.45 < np.mean(patch == 0) < 0.55
 
 
 @pytest.mark.parametrize("turn_deg", [0, 12, 100])

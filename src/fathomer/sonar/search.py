@@ -21,7 +21,7 @@ from fathomer.core.settings import integers
 from fathomer.core.table import Table
 from fathomer.sonar.details import Logistic
 from fathomer.sonar.matcher import Matcher, load_matcher
-from fathomer.sonar.patches import PATCH, as_patches, cut, resize_fan
+from fathomer.sonar.patches import PATCH, cut, resize_fan
 from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
 from fathomer.sonar.recordings.recording import Recording, open_recording
 from fathomer.sonar.windows import Searcher, logit
@@ -103,7 +103,7 @@ class Query:
             raise InputError(
                 origin, f"it is blank, or under {_SMALLEST_QUERY_PX} of the frames' pixels wide", "Cut a larger patch"
             )
-        return cls(as_patches([image])[0], extent)
+        return cls(resize_fan(image, (PATCH, PATCH)), extent)
 
     def scaled(self, fan: Fan) -> Array:
         """A frame at the scale at which the query is one patch."""
