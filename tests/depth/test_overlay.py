@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import fathomer
+from fathomer.core.engine import onnxruntime_graph
 from fathomer.core.images import as_image, resize
 from fathomer.depth.footage.overlay import Overlay, find_overlay
 from tests.support import TINY_DEPTH, eyes_of, write_eyes
@@ -27,6 +28,9 @@ def test_a_model_keeps_a_box_where_a_name_was_and_gives_no_depth_under_another(f
     )
     assert np.isnan(model.predict(labelled(clean, "ROE, Rick")).depth[20:30, 25:100]).all()
     assert np.isfinite(model.predict(clean).depth[20:30, 25:100]).all()
+    fathomer.export(tmp_path / "model", tmp_path / "model.onnx")
+    exported = onnxruntime_graph(tmp_path / "model.onnx")(labelled(clean, "ROE, Rick")[None])[0][0]
+    np.testing.assert_allclose(exported, model.predict(labelled(clean, "ROE, Rick")).depth, rtol=0.005)
 
 
 @pytest.mark.parametrize("scale", [0.5, 1, 2])

@@ -132,7 +132,9 @@ def test_raw_frames_in_and_out_after_fine_tuning_and_export(depth_model, tmp_pat
     result = fathomer.load_depth(out).predict(frames[3][0])
     assert np.isfinite(result.depth).mean() > 0.99 and relative_error(result.depth, frames[3][2]) < 0.08
     assert fathomer.export(out, tmp_path / "m.onnx").checked_on == "held-out training frames"
-    depth, uncertainty, _ = onnxruntime_graph(tmp_path / "m.onnx")(np.stack([cv2.resize(frames[3][0], (640, 512))] * 3))
+    large = cv2.resize(frames[3][0], (640, 512))
+    depth, uncertainty, _, novelty = onnxruntime_graph(tmp_path / "m.onnx")(np.stack([255 - large, large, large]))
+    assert novelty[0] > 1 > novelty[2] == pytest.approx(result.novelty, abs=0.1)
     assert (
         relative_error(depth[2, ::2, ::2], result.depth) < 0.01
         and relative_error(uncertainty[2, ::2, ::2], result.uncertainty) < 0.05

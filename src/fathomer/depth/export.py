@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.arrays import Array, Size
+from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.core.export import Exportable
 from fathomer.core.frames import open_stream
@@ -18,6 +18,7 @@ from fathomer.core.images import resize
 from fathomer.core.model_folder import SAMPLES, ModelFolder
 from fathomer.depth.details import Scale
 from fathomer.depth.footage.capture import Capture
+from fathomer.depth.footage.overlay import blank
 from fathomer.depth.footage.pairing import left_frames
 from fathomer.depth.matching import BLACK_LEVEL
 from fathomer.depth.prediction.model import DepthModel
@@ -35,10 +36,12 @@ def _grid(positions: Array, size: Size) -> Tensor:
 
 
 class StandaloneDepth(nn.Module):
-    """B x H x W x 3 uint8 frames at any resolution of the rig, to the maps of a `Prediction`."""
+    """B x H x W x 3 uint8 frames at any resolution of the rig, to the maps and the novelty of a `Prediction`."""
 
-    def __init__(self, models: Sequence[DepthModel], calibration: Calibration | None) -> None:
+    def __init__(self, models: Sequence[DepthModel], calibration: Calibration | None, overlay: Array | None) -> None:
         super().__init__()
+        self.shown = None if overlay is None else torch.from_numpy(overlay == 0).float()[None, None]
+        self.familiarities = [model.details.familiarity for model in models]
         self.graphs = nn.ModuleList(model.torch_module() for model in models)
         self.size = models[0].details.input_size
         self.scales = [Scale.of(calibration, model.details.reference_baseline_mm, 1) for model in models]
@@ -56,6 +59,8 @@ class StandaloneDepth(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         frames = image.permute(0, 3, 1, 2).float()
         count, _, height, width = frames.shape
+        if self.shown is not None:
+            frames = frames * functional.interpolate(self.shown, (height, width))
         # Through twice the size, to average as `resize` does; a frame that is small already passes unblurred.
         doubled = functional.interpolate(frames, (2 * self.size[1], 2 * self.size[0]), mode="bilinear")
         small = torch.where(
@@ -66,6 +71,12 @@ class StandaloneDepth(nn.Module):
         if self.raw is not None:
             small = functional.grid_sample(small, self.raw[0].expand(count, -1, -1, -1), align_corners=False)
         members = [graph(small.round().permute(0, 2, 3, 1)) for graph in self.graphs]
+        novelty = torch.stack(
+            [
+                known.novelty(embedding, embedding.new_tensor) if known else 0 * embedding[:, 0]
+                for (_, _, embedding), known in zip(members, self.familiarities, strict=True)
+            ]
+        ).amax(0)
         pairs = [
             torch.stack([own * scale.gain_px - scale.offset_px, own * relative * scale.gain_px], 1)
             for (own, relative, _), scale in zip(members, self.scales, strict=True)
@@ -82,11 +93,17 @@ class StandaloneDepth(nn.Module):
             maps = torch.cat([maps, self.raw[2].expand(count, 1, -1, -1)], 1)
         disparity, deviation, *ratio = functional.interpolate(maps, (height, width), mode="bilinear").unbind(1)
         if self.rig is None:
-            return disparity * width, deviation * width
+            return disparity * width, deviation * width, novelty
         parallax = disparity + self.rig.disparity_offset_px
         depth = self.rig.focal_px * self.rig.baseline_mm / parallax * (ratio[0] if ratio else 1)
         depth = torch.where(frames.amax(1) < BLACK_LEVEL, torch.nan, depth)
-        return depth, depth * deviation / parallax, disparity * width
+        return depth, depth * deviation / parallax, disparity * width, novelty
+
+
+def _overlay(models: Sequence[DepthModel]) -> Array | None:
+    """Wherever the training footage had burned-in marks."""
+    places = [rig.overlay.place for model in models for rig in model.details.rigs if rig.overlay]
+    return np.max([resize(place * 255, size_of(places[0])) for place in places], axis=0).clip(0, 1) if places else None
 
 
 def _samples(model: DepthModel, calibration: Calibration | None, data: Path | None) -> tuple[list[Array], str]:
@@ -109,20 +126,21 @@ def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
     if len(calibrations) > 1 or len({model.details.input_size for model in models}) > 1:
         remedy = "Fine-tune on the one rig first: fathomer depth train DATA --from MODEL --steps 1"
         raise InputError(folders[0].path, "one file serves one rig and one input size, and there are several", remedy)
-    calibration = calibrations.pop()
+    calibration, overlay = calibrations.pop(), _overlay(models)
     pictures, origin = _samples(models[0], calibration, data)
 
     def difference(inputs: Sequence[Array], outputs: Sequence[Array]) -> float:
         size = inputs[0].shape[2], inputs[0].shape[1]
         view = View(Capture(eye_size=size), calibration and calibration.resized(size))
-        expected = np.mean([model.run([model.prepare(inputs[0][0], view)])[0].disparity for model in models], axis=0)
+        picture = blank(inputs[0][0], overlay)
+        expected = np.mean([model.run([model.prepare(picture, view)])[0].disparity for model in models], axis=0)
         actual = outputs[0 if calibration is None else 2][0]
         return float(np.median(cv2.absdiff(actual, expected)) / np.median(np.abs(expected)))
 
     names = ("disparity", "uncertainty") if calibration is None else ("depth", "uncertainty", "disparity")
     free = {name: {1: "height", 2: "width"} for name in ("image", *names)}
     example = torch.from_numpy(np.stack([pictures[0]] * 2))
-    spec = GraphSpec(StandaloneDepth(models, calibration).cpu(), {"image": example}, names, free)
+    spec = GraphSpec(StandaloneDepth(models, calibration, overlay).cpu(), {"image": example}, (*names, "novelty"), free)
     metadata = {
         "calibration": calibration and calibration.model_dump(mode="json"),
         "unit": "px" if calibration is None else "mm",

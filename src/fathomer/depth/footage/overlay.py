@@ -74,8 +74,13 @@ class Overlay(Settings):
         png = base64.b64encode(encode_image(inside.view(np.uint8))).decode()
         return cls(mask=png, sharp_share=sharp[inside].mean() / 3)
 
+    @property
+    def place(self) -> Array:
+        """The mask as an array."""
+        return _decoded(self.mask)
+
     def mask_in(self, picture: Array) -> Array | None:
         """The mask, if this picture has marks there. They need not be the same ones."""
-        mask = _decoded(self.mask)
+        mask = self.place
         share = cv2.mean(_sharp(resize(picture, size_of(mask))).view(np.uint8), mask)[0]
         return mask if share > self.sharp_share else None
