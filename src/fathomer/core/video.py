@@ -29,7 +29,7 @@ class Video(Frames):
         try:
             with self._open() as container:
                 stream = container.streams.video[0]
-                check_size((stream.width, stream.height), path)
+                check_size((stream.codec_context.width, stream.codec_context.height), path)
                 self.fps = float(stream.guessed_rate or 25)
                 packets = [(p.pts, p.is_keyframe) for p in container.demux(stream) if p.size and not p.is_discard]
                 if stream.frames > len(packets) + 2:
@@ -63,7 +63,7 @@ class Video(Frames):
 
     def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
         with self._open() as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             decoded = self._decode(container)
             position, frame = -1, None
             for index in indices:
@@ -113,7 +113,7 @@ def video_writer(path: Path, fps: float, quality: int = 20) -> Iterator[Callable
     with replacing(path) as scratch, av.open(f"file:{scratch}", "w") as container:
         options = {"preset": "ultrafast", "crf": str(quality)}
         stream = container.add_stream("libx264", rate=Fraction(fps).limit_denominator(1001), options=options)
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         written = 0
 
         def write(image: Array) -> None:
@@ -123,7 +123,7 @@ def video_writer(path: Path, fps: float, quality: int = 20) -> Iterator[Callable
             if image.shape[0] % 2 or image.shape[1] % 2:
                 image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
             if not written:
-                stream.height, stream.width = image.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
             frame.pts = written
             container.mux(stream.encode(frame))
