@@ -13,6 +13,7 @@ from fathomer.depth.metrics import ause
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--minutes", type=float, nargs="*", default=[1, 20], help="the budgets to train each preset for")
 parser.add_argument("--presets", nargs="*", default=["fast", "resnet18-unet", "monodepth", "paper-ssim"])
+parser.add_argument("--learning-rate", type=float, help="in place of each preset's own")
 options = parser.parse_args()
 
 
@@ -36,9 +37,15 @@ def uncertainty(folder, frames):
 with scratch() as folder:
     footage, unseen = simulated(folder)
     header("preset", "minutes", "steps", "MAE, mm", "AUSE, mm", "AUSE of flip consistency", "in the 95% interval, %")
+    constant = np.median([np.load(file) for file in footage.glob("depth/*")])
+    row(
+        "the median training depth", None, None, np.mean([np.abs(truth - constant) for _, truth in unseen]), *[None] * 3
+    )
     for minutes in options.minutes:
         for preset in options.presets:
             config = {"size": (320, 256), "training": {"validations": 4}}
+            if options.learning_rate:
+                config["training"]["learning_rate"] = options.learning_rate
             model = fathomer.depth.train(
                 footage, folder / "model", preset=preset, minutes=minutes, config=config, overwrite=True
             )

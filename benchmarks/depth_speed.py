@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from common import command, header, row, run_python, scratch, side_by_side
+from common import command, data, header, row, run_python, scratch, side_by_side
 
 import fathomer
 from fathomer.core.hardware import has_cuda
@@ -49,11 +49,6 @@ with scratch() as folder:
     for key, value in seconds.items():
         row(*key, 1000 * value, next(iter(seconds.values())) / value)
 
-    header("preset", f"median change in depth on {engines[1]}, %", "largest, %")
-    for name in ("fast", "paper-ssim"):
-        exact, reduced = (models[name, engine].predict(frame).depth for engine in engines)
-        row(name, *np.nanpercentile(100 * np.abs(reduced / exact - 1), [50, 100]))
-
     header("start-up included", "seconds")
     row(
         "fathomer depth predict, one image",
@@ -63,3 +58,17 @@ with scratch() as folder:
         "import torch, plus one paper forward pass",
         min(run_python("-c", "import torch")[0] for _ in range(3)) + float(run_python("-c", PLAIN)[2]),
     )
+
+    header("preset", "has an int8 copy", f"median change in depth on {engines[1]}, %", "largest, %")
+    real = data("stereo/hamlyn-6")
+    for preset in ("fast", "paper-ssim"):
+        config = {"training": {"batch_size": 2, "validations": 1}}
+        model = fathomer.depth.train(
+            real, folder / f"real-{preset}", preset=preset, steps=120, frames=":20", config=config
+        )
+        exact, reduced = (
+            np.array([one.depth for one in fathomer.load_depth(model.path, engine).stream(real / "left", frames="20:")])
+            for engine in engines
+        )
+        change = np.nanpercentile(100 * np.abs(reduced / exact - 1), [50, 100])
+        row(preset, "depth-int8.onnx" in model.manifest.checksums, *change)

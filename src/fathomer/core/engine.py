@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -13,7 +14,7 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import cores
 from fathomer.core.errors import InputError
-from fathomer.core.hardware import cpu_has_bf16, has_cuda
+from fathomer.core.hardware import cpu_has_bf16, cpu_has_vnni, has_cuda
 from fathomer.core.model_folder import ModelFolder
 
 if TYPE_CHECKING:
@@ -24,7 +25,17 @@ Graph = Callable[..., Sequence[Array]]
 """Takes a graph's inputs in order and returns its outputs in order."""
 
 # Below this size a graph is quick in float32, and OpenVINO's start-up costs more than bfloat16 saves.
-_LARGE_GRAPH_BYTES = 8_000_000
+LARGE_GRAPH_BYTES = 8_000_000
+
+
+def int8_name(name: str) -> str:
+    """The file of a graph's int8 copy."""
+    return name.replace(".onnx", "-int8.onnx")
+
+
+def runs_int8() -> bool:
+    """Whether this machine can use such a copy."""
+    return cpu_has_vnni() and find_spec("openvino") is not None
 
 
 def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Callable[[], "nn.Module"]) -> Graph:
@@ -33,10 +44,13 @@ def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Calla
         raise InputError(f"engine {engine}", "unknown", f"Choose among {', '.join(get_args(EngineName))}")
     if engine == "torch" or (engine == "auto" and has_cuda()):
         return torch_graph(module(), "cuda" if has_cuda() else "cpu")
+    if engine != "onnxruntime" and int8_name(name) in folder.manifest.checksums and runs_int8():
+        with suppress(RuntimeError):  # it was checked on the CPU that trained it, and OpenVINO compiles for each anew
+            return openvino_graph(folder.file(int8_name(name)))
     path = folder.file(name)
-    large = path.stat().st_size > _LARGE_GRAPH_BYTES
+    large = path.stat().st_size > LARGE_GRAPH_BYTES
     if engine == "openvino" or (engine == "auto" and large and cpu_has_bf16() and find_spec("openvino")):
-        return _openvino_graph(path)
+        return openvino_graph(path)
     return onnxruntime_graph(path)
 
 
@@ -62,7 +76,8 @@ def onnxruntime_graph(path: Path) -> Graph:
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))
 
 
-def _openvino_graph(path: Path) -> Graph:
+def openvino_graph(path: Path) -> Graph:
+    """An ONNX file on the CPU, with bfloat16 for float32 where that is faster."""
     if find_spec("openvino") is None:
         raise InputError("engine openvino", "it is not installed", "Run pip install openvino")
     # OpenVINO imports its converter if it can, and the converter sends telemetry as it loads.

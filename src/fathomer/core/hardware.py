@@ -11,10 +11,19 @@ from pathlib import Path
 
 
 @cache
+def _cpu_flags() -> str:
+    file = Path("/proc/cpuinfo")
+    return file.read_text() if file.exists() else ""
+
+
 def cpu_has_bf16() -> bool:
     """Whether the CPU multiplies bfloat16 natively; emulated, it is slower than float32."""
-    flags = Path("/proc/cpuinfo")
-    return flags.exists() and "avx512_bf16" in flags.read_text()
+    return "avx512_bf16" in _cpu_flags()
+
+
+def cpu_has_vnni() -> bool:
+    """Whether the CPU multiplies int8 natively; otherwise its sums can overflow."""
+    return "_vnni" in _cpu_flags()
 
 
 @cache

@@ -21,6 +21,7 @@ _NEXT = ".fathomer-next"  # a complete newer model whose files are still being m
 _RESTORE = "Copy the whole model folder again, or train again"
 
 Task = Literal["depth", "sonar"]
+Writer = Callable[[Path], None]
 
 
 class Wiring(Settings):
@@ -95,8 +96,11 @@ def holds_model(path: Path) -> bool:
     return _current(path, MANIFEST).exists()
 
 
-def save_model(path: Path, manifest: Manifest, files: dict[str, Callable[[Path], None]]) -> None:
-    """Replace the model in a folder. At every moment either the old or the new one opens."""
+def save_model(path: Path, manifest: Manifest, files: dict[str, Writer], add_files: Writer | None = None) -> None:
+    """Replace the model in a folder. At every moment either the old or the new one opens.
+
+    `add_files` is given the folder that holds the new `files`, and may derive more from them.
+    """
     staging = output_folder(path) / _NEXT
     _promote(staging)
     staging.mkdir()
@@ -104,7 +108,9 @@ def save_model(path: Path, manifest: Manifest, files: dict[str, Callable[[Path],
         for name, write in files.items():
             with replacing(staging / name) as scratch:
                 write(scratch)
-        checksums = {name: _checksum(staging / name) for name in files}
+        if add_files is not None:
+            add_files(staging)
+        checksums = {file.name: _checksum(file) for file in sorted(staging.iterdir())}
         write_json(staging / MANIFEST, manifest.model_dump(mode="json") | {"checksums": checksums})
     finally:
         _promote(staging)

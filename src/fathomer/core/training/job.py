@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -42,6 +43,7 @@ class Job(nn.Module, ABC):
     examples: int  # in one epoch
     validation_examples: int
     summary: dict[str, Any]  # of the training data
+    finishing_s = 0.0  # how long `finish` takes
 
     @abstractmethod
     def load(self, indices: Array) -> Batch:
@@ -66,6 +68,9 @@ class Job(nn.Module, ABC):
     @abstractmethod
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         """Add pictures and baselines to the training report."""
+
+    def finish(self, folder: Path) -> None:
+        """Add to a complete run's model the files that take too long to make at every save."""
 
     def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
         """Why training cannot recover from this validation, if it cannot."""

@@ -14,7 +14,7 @@ from fathomer.core.arrays import Array
 from fathomer.core.csv_files import write_table
 from fathomer.core.files import replacing
 from fathomer.core.graphs import count_parameters, write_weights
-from fathomer.core.model_folder import SAMPLES, WEIGHTS, Manifest, Task, save_model
+from fathomer.core.model_folder import SAMPLES, WEIGHTS, Manifest, Task, Writer, save_model
 from fathomer.core.pictures import new_figure, rendered
 from fathomer.core.report import Report
 from fathomer.core.table import Table
@@ -55,8 +55,8 @@ class Publisher:
         self.folder, self.task, self.config = folder, task, config
         self.duration_s = 0.0
 
-    def publish(self, job: Job, best: Snapshot, history: list[dict[str, float]], with_report: bool = False) -> None:
-        """Replace the folder's model with this snapshot."""
+    def publish(self, job: Job, best: Snapshot, history: list[dict[str, float]], outcome: str | None = None) -> None:
+        """Replace the folder's model with this snapshot. A run that has an `outcome` is over, and gets its report."""
         begun = time.time()
         network = copy.deepcopy(job.network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
         network.load_state_dict(best.weights)
@@ -72,14 +72,15 @@ class Publisher:
             details=product.details,
             training=job.summary | progress | {"validation": best.metrics},
         )
-        files = {name: graph.write for name, graph in product.graphs.items()}
-        save_model(self.folder.path, manifest, files | {WEIGHTS: partial(write_weights, network)})
+        files: dict[str, Writer] = {name: graph.write for name, graph in product.graphs.items()}
+        files[WEIGHTS] = partial(write_weights, network)
+        save_model(self.folder.path, manifest, files, job.finish if outcome == "complete" else None)
         with replacing(self.folder.path / SAMPLES) as scratch:
             np.save(scratch, product.samples)
         columns = list(dict.fromkeys(name for row in history for name in row))
         write_table(self.folder.path / "log.csv", columns, ([row.get(name) for name in columns] for row in history))
         self.duration_s = time.time() - begun
-        if with_report:
+        if outcome is not None:
             report = Report(f"Training: {self.task}, preset {self.config.preset}")
             report.tables(
                 Table("Kept weights, on held-out data", list(best.metrics), [list(best.metrics.values())]),

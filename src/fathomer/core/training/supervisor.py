@@ -101,7 +101,7 @@ class Supervisor(Callback):
             return min(1.0, self.step / (settings.steps or module.steps_in_epochs()))
         if self.first_step_at is None:
             return self.first_share
-        reserve_s = _EXIT_SECONDS + self.validation_s + 1.5 * self.publisher.duration_s
+        reserve_s = _EXIT_SECONDS + self.validation_s + 1.5 * self.publisher.duration_s + module.job.finishing_s
         end = self.started + 60 * settings.minutes - self.earlier_s - reserve_s
         used = (time.time() - self.first_step_at) / max(end - self.first_step_at, 1e-9)
         return 1.0 if used >= 1 else max(self.share, self.first_share + (1 - self.first_share) * used)
@@ -151,7 +151,7 @@ class Supervisor(Callback):
     def _finish(self, trainer: Trainer, module: TrainingModule, outcome: str) -> None:
         if trainer.is_global_zero:
             if self.best is not None:
-                self.publisher.publish(module.job, self.best, self.history, with_report=True)
+                self.publisher.publish(module.job, self.best, self.history, outcome)
             self.publisher.folder.record(outcome=outcome)
         trainer.strategy.barrier()
         trainer.should_stop = True

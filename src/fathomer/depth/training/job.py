@@ -1,5 +1,7 @@
 """Depth training, as the shared loop sees it."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,9 +9,10 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
+from fathomer.core.engine import LARGE_GRAPH_BYTES, runs_int8
 from fathomer.core.familiarity import Familiarity
 from fathomer.core.frames import spread
-from fathomer.core.graphs import GraphSpec, count_flops
+from fathomer.core.graphs import GraphSpec, count_flops, count_parameters
 from fathomer.core.images import resize
 from fathomer.core.pictures import captioned, grid
 from fathomer.core.report import Report
@@ -20,6 +23,7 @@ from fathomer.depth.details import GRAPH, ErrorModel
 from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.networks.network import DepthGraph, DepthNetwork
 from fathomer.depth.prediction.preview import colourise
+from fathomer.depth.training import int8_copy
 from fathomer.depth.training.augmentation import Warp, flip_eyes, jitter_colour
 from fathomer.depth.training.dataset import Dataset
 from fathomer.depth.training.guided_loss import guided_losses
@@ -29,6 +33,7 @@ from fathomer.nn.blocks import wirings_of
 
 _STEP = 3  # validation looks at every third pixel of the half-size maps
 _UNCALIBRATED = ErrorModel(gain=1.0)
+_INT8_FROM_MINUTES = 5  # a shorter budget is better spent on training
 _EMBEDDING_FLOPS = 2e11  # spent on learning what the training frames look like
 
 
@@ -50,6 +55,9 @@ class DepthJob(Job):
             self.augmentation = config.augmentation.for_variation(dataset.training.variation())
         adversarial = config.loss.adversarial > 0
         self.discriminator = Discriminator(config.network, config.loss.discriminator_widths) if adversarial else None
+        large = network.pretrained is None and 4 * count_parameters(network) > LARGE_GRAPH_BYTES
+        if large and runs_int8() and (config.training.minutes or np.inf) >= _INT8_FROM_MINUTES:
+            self.finishing_s = int8_copy.DURATION_S
 
     def load(self, indices: Array) -> Batch:
         return {name: torch.from_numpy(values) for name, values in self.dataset.training.read(indices).items()}
@@ -149,6 +157,12 @@ class DepthJob(Job):
         graph = DepthGraph(network, error, familiarity)
         spec = GraphSpec(graph, {"image": example}, ("parallax", "relative_deviation", "embedding"))
         return Product({GRAPH: spec}, wirings_of(network), details, self.dataset.validation.read([0])["images"][0])
+
+    def finish(self, folder: Path) -> None:
+        if self.finishing_s:
+            trained_on = self.dataset.training.read(np.resize(spread(range(self.examples), 6), 6))
+            held_out = self.dataset.validation.read(spread(range(self.validation_examples), 3))
+            int8_copy.add_int8_copy(folder / GRAPH, trained_on["images"][:, 0], held_out["images"][:, 0])
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         guesses: dict[str, Array | float] = {
