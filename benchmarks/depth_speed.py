@@ -59,7 +59,7 @@ with scratch() as folder:
         min(run_python("-c", "import torch")[0] for _ in range(3)) + float(run_python("-c", PLAIN)[2]),
     )
 
-    header("preset", "has an int8 copy", f"median change in depth on {engines[1]}, %", "largest, %")
+    header("preset", "has an int8 copy", f"median change in disparity on {engines[1]}, %", "largest, %")
     real = data("stereo/hamlyn-6")
     for preset in ("fast", "paper-ssim"):
         config = {"training": {"batch_size": 2, "validations": 1}}
@@ -67,7 +67,9 @@ with scratch() as folder:
             real, folder / f"real-{preset}", preset=preset, steps=120, frames=":20", config=config
         )
         exact, reduced = (
-            np.array([one.depth for one in fathomer.load_depth(model.path, engine).stream(real / "left", frames="20:")])
+            np.array(
+                [one.disparity for one in fathomer.load_depth(model.path, engine).stream(real / "left", frames="20:")]
+            )
             for engine in engines
         )
         change = np.nanpercentile(100 * np.abs(reduced / exact - 1), [50, 100])
