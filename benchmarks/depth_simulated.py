@@ -13,7 +13,6 @@ from fathomer.depth.metrics import ause
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--minutes", type=float, nargs="*", default=[1, 20], help="the budgets to train each preset for")
 parser.add_argument("--presets", nargs="*", default=["fast", "resnet18-unet", "monodepth", "paper-ssim"])
-parser.add_argument("--learning-rate", type=float, help="in place of each preset's own")
 options = parser.parse_args()
 
 
@@ -44,8 +43,6 @@ with scratch() as folder:
     for minutes in options.minutes:
         for preset in options.presets:
             config = {"size": (320, 256), "training": {"validations": 4}}
-            if options.learning_rate:
-                config["training"]["learning_rate"] = options.learning_rate
             model = fathomer.depth.train(
                 footage, folder / "model", preset=preset, minutes=minutes, config=config, overwrite=True
             )

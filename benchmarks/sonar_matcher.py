@@ -5,6 +5,7 @@ import argparse
 import numpy as np
 import torch
 from common import data, header, row, scratch, side_by_side
+from sklearn.metrics import roc_auc_score
 
 import fathomer
 from fathomer.sonar.config import PIPELINE
@@ -52,6 +53,13 @@ rates = {name: pairs / seconds for (name, pairs), seconds in side_by_side(calls)
 header("", "pairs a second", "times the DenseNet")
 for name, rate in rates.items():
     row(name, rate, rate / next(iter(rates.values())))
+
+with scratch() as folder:
+    held_out = ["valve", "shampoo-bottle", "standing-bottle"], ["can", "hook"]
+    fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "pairs.h5", *held_out)
+    part = scoring_pairs(folder / "pairs.h5", "validation", {})
+    header("validation classes", "AUC")
+    row("can, hook", roc_auc_score(part.labels, matcher.score_members(part.patches, part.pairs)[0].probability))
 
 header(
     "test classes",

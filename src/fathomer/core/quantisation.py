@@ -14,7 +14,7 @@ _DECISIVE = ("head", "_map", "gate")  # in the names of small convolutions whose
 def quantise(source: Path, target: Path, samples: Iterable[Sequence[Array]], for_openvino: bool = False) -> None:
     """Write a copy whose ranges fit these batches of inputs.
 
-    ONNX Runtime gains only if a convolution's output is rounded too. OpenVINO is faster and more exact without that.
+    ONNX Runtime runs a convolution in int8 only if its output is rounded too. OpenVINO needs no such rounding.
     """
     import onnx
 
