@@ -55,11 +55,13 @@ for name, rate in rates.items():
     row(name, rate, rate / next(iter(rates.values())))
 
 with scratch() as folder:
-    held_out = ["valve", "shampoo-bottle", "standing-bottle"], ["can", "hook"]
-    fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "pairs.h5", *held_out)
+    fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "pairs.h5")
     part = scoring_pairs(folder / "pairs.h5", "validation", {})
     header("validation classes", "AUC")
-    row("can, hook", roc_auc_score(part.labels, matcher.score_members(part.patches, part.pairs)[0].probability))
+    row(
+        "as in sonar_paper.py",
+        roc_auc_score(part.labels, matcher.score_members(part.patches, part.pairs)[0].probability),
+    )
 
 header(
     "test classes",
