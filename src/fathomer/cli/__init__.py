@@ -74,11 +74,17 @@ def export(
     show(vars(fathomer.export(models, out, data, int8, overwrite)), json)
 
 
+def _skip_last_collection() -> None:
+    """It takes an eighth of a short command. But Triton, in PyTorch's CUDA builds, would print a report of leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes an eighth of a short command
+        atexit.register(_skip_last_collection)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     command_line.set(re.sub(r"(?<=://)[^/\s]*@", "", shlex.join(["fathomer", *arguments])))  # without a URL's password
     handler = logging.StreamHandler()
