@@ -12,8 +12,8 @@ import numpy as np
 from common import command, header, row, run_python, scratch
 
 import fathomer
-from fathomer.core.images import as_image, write_image
-from fathomer.core.video import video_writer
+from fathomer.io.images import as_image, write_image
+from fathomer.io.video import video_writer
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="*", help="commands to time, such as 'depth predict'")
@@ -21,9 +21,9 @@ parser.add_argument("--rounds", type=int, default=3, help="each figure is the me
 options = parser.parse_args()
 
 QUICK_EXIT = "import atexit, gc; atexit.register(gc.freeze)\n"  # as the command does
-LIGHT = "import numpy as np, cv2, typer, pydantic, fathomer, pathlib\nfrom fathomer.core.frames import open_frames\n"
+LIGHT = "import numpy as np, cv2, typer, pydantic, fathomer, pathlib\nfrom fathomer.io.frames import open_frames\n"
 HEAVY = LIGHT + "import torch, onnx\n"
-PLOT = "from fathomer.core.pictures import *; f = new_figure(6, 4); f.subplots().plot([0, 1]); rendered(f)\n"
+PLOT = "from fathomer.reports.pictures import *; f = new_figure(6, 4); f.subplots().plot([0, 1]); rendered(f)\n"
 DECODE = "def frames(path, grey=False):\n  f = open_frames(path, grey); return f.read(range(len(f)))\n"
 PAIRS = "pairs = zip(frames(D + '/left'), frames(D + '/right'))\n"
 DEPTH = "m = fathomer.load_depth(M); x = np.zeros((1, *m.details.input_size[::-1], 3), 'u1')\n"
@@ -85,7 +85,7 @@ CASES = [
         LIGHT
         + DECODE
         + DEPTH
-        + "from fathomer.core.video import video_writer\nwith video_writer(pathlib.Path(O + '.mp4'), 25) as w:\n"
+        + "from fathomer.io.video import video_writer\nwith video_writer(pathlib.Path(O + '.mp4'), 25) as w:\n"
         "  d = np.ones((1024, 1280), 'f4')\n  for n, f in enumerate(frames(D)): m.graph(x); np.save(f'{O}{n}', d); w(f)",
     ),
     (
@@ -96,7 +96,7 @@ CASES = [
         + DECODE
         + DEPTH
         + PAIRS
-        + "from fathomer.depth.matching import sgbm; from fathomer.depth.metrics import ssim_map\n"
+        + "from fathomer.depth.matching import sgbm; from fathomer.depth.evaluation.metrics import ssim_map\n"
         "for p in pairs: m.graph(x); sgbm(*p); [ssim_map(*p) for _ in range(3)]",
     ),
     (

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fathomer.core.table import cell_text
+from fathomer.reports.table import cell_text
 
 SEQUENCES = {"hamlyn-6": 20, "hamlyn-20": 13, "heart-side-by-side.mp4": 240}
 """The development sequences, and how many of their first frames are trained on."""

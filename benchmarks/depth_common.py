@@ -4,7 +4,7 @@ import numpy as np
 from common import SEQUENCES, data
 
 import fathomer
-from fathomer.depth.footage.source import open_stereo
+from fathomer.depth.data.source import open_stereo
 from fathomer.depth.matching import sgbm
 
 

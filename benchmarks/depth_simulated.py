@@ -7,8 +7,8 @@ from common import header, row, scratch
 from depth_common import mae_mm, simulated
 
 import fathomer
-from fathomer.core.images import as_image
-from fathomer.depth.metrics import ause
+from fathomer.depth.evaluation.metrics import ause
+from fathomer.io.images import as_image
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--minutes", type=float, nargs="*", default=[1, 20], help="the budgets to train each preset for")

@@ -6,8 +6,8 @@ from common import command, data, header, row, run_python, scratch, side_by_side
 
 import fathomer
 from fathomer.core.hardware import has_cuda
-from fathomer.core.images import as_image
 from fathomer.depth.networks.network import DepthNetwork
+from fathomer.io.images import as_image
 
 PLAIN = """
 import torch

@@ -7,7 +7,7 @@ import numpy as np
 from common import data, header, row
 
 import fathomer
-from fathomer.core.frames import spread
+from fathomer.io.frames import spread
 from fathomer.sonar.data.annotations import read_annotated
 from fathomer.sonar.patches import PATCH, cut
 

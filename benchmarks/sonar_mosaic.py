@@ -8,9 +8,9 @@ import numpy as np
 from common import data, header, row, scratch
 
 import fathomer
-from fathomer.sonar.mosaics.navigation import read_navigation
+from fathomer.sonar.mapping.navigation import read_navigation
+from fathomer.sonar.mapping.rigid import consensus, fit_points, moved, rigid, turn_about
 from fathomer.sonar.patches import band_pass
-from fathomer.sonar.rigid import consensus, fit_points, moved, rigid, turn_about
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--seed", type=int, default=100, help="of the simulated seabed; the design was chosen on 0 to 9")

@@ -9,7 +9,7 @@ from common import data, header, row, scratch
 
 import fathomer
 from fathomer.sonar.data.sources import scoring_pairs
-from fathomer.sonar.metrics import auc
+from fathomer.sonar.evaluation.metrics import auc
 
 PRESETS = ("densenet-two-channel", "densenet-siamese", "vgg-siamese", "cnn-two-channel", "cnn-siamese")
 

@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 import fathomer
-from fathomer.core.files import write_json
-from fathomer.core.model_folder import MANIFEST
-from fathomer.sonar.baselines import BASELINES
+from fathomer.io.files import write_json
+from fathomer.runtime.model_folder import MANIFEST
 from fathomer.sonar.bundle import BUNDLED
 from fathomer.sonar.data.sources import scoring_pairs
 from fathomer.sonar.details import Logistic
+from fathomer.sonar.matching.baselines import BASELINES
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")

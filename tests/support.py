@@ -7,10 +7,10 @@ import sys
 import cv2
 import numpy as np
 
-from fathomer.core.images import as_image, write_image
-from fathomer.core.video import video_writer
-from fathomer.depth.rig import RawCamera, ray_image
-from fathomer.depth.simulation import Eye, simulate_pairs
+from fathomer.depth.data.simulation import Eye, simulate_pairs
+from fathomer.depth.geometry.rig import RawCamera, ray_image
+from fathomer.io.images import as_image, write_image
+from fathomer.io.video import video_writer
 
 TINY_DEPTH = {
     "size": (64, 48),

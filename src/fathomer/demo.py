@@ -11,16 +11,16 @@ import numpy as np
 from fathomer import depth, sonar
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
-from fathomer.core.files import children, output_folder
-from fathomer.core.images import as_image, resize, write_image
-from fathomer.core.pictures import captioned, grid
 from fathomer.core.progress import log
-from fathomer.core.report import Report
-from fathomer.core.table import Table
-from fathomer.depth.prediction.model import load_depth
-from fathomer.depth.prediction.page import add_prediction
-from fathomer.depth.prediction.preview import colourise
-from fathomer.sonar.matcher import load_matcher
+from fathomer.depth.inference.model import load_depth
+from fathomer.depth.inference.page import add_prediction
+from fathomer.io.files import children, output_folder
+from fathomer.io.images import as_image, resize, write_image
+from fathomer.reports.colour_maps import colourise
+from fathomer.reports.page import Report
+from fathomer.reports.pictures import captioned, grid
+from fathomer.reports.table import Table
+from fathomer.sonar.matching.matcher import load_matcher
 
 OWN_DATA = """\
 fathomer depth train my-stereo-footage --calibration my-rig.yaml --out runs/my-rig

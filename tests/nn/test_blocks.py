@@ -1,12 +1,12 @@
 import pytest
 import torch
 
-from fathomer.core.model_folder import Wiring
 from fathomer.nn.attention import EfficientAttention
 from fathomer.nn.blocks import Node, WiredBlock
 from fathomer.nn.pruning import prune_block
 from fathomer.nn.sampling import affine_grid
 from fathomer.nn.wiring import WiringSettings
+from fathomer.runtime.model_folder import Wiring
 
 
 def test_seeds_cascade_and_zero_is_a_seed_too():

@@ -5,8 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from fathomer.core.table import Table, cell_text
-from fathomer.core.training.cluster import current_launch
+from fathomer.reports.table import Table, cell_text
+from fathomer.training.cluster import current_launch
 
 
 def _plain(value: Any) -> Any:

@@ -10,7 +10,7 @@ from fathomer import sonar
 from fathomer.cli import options as shared
 from fathomer.cli.options import Engine, Group, Json, NoReport, OutFolder, Overwrite, ReportFolder, option, taking
 from fathomer.cli.output import show
-from fathomer.core.table import Table
+from fathomer.reports.table import Table
 
 app = typer.Typer(
     no_args_is_help=True, help="Match sonar patches, and search, register and blend recordings.", rich_markup_mode=None

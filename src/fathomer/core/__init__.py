@@ -1,1 +1,1 @@
-"""What both jobs share: errors, files, media, model folders, engines, training, tuning and reports."""
+"""Errors, settings, types and threads. It knows neither job."""

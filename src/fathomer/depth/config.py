@@ -6,9 +6,9 @@ from pydantic import Field, PositiveInt, model_validator
 
 from fathomer.core.arrays import Size
 from fathomer.core.settings import Settings, merged
-from fathomer.core.training.config import RunConfig
-from fathomer.core.training.run import Pipeline
 from fathomer.nn.wiring import WiringSettings
+from fathomer.training.config import RunConfig
+from fathomer.training.run import Pipeline
 
 
 class NetworkSettings(Settings):

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from fathomer.core.arrays import Array, Size
-from fathomer.core.familiarity import Familiarity
 from fathomer.core.settings import Settings
-from fathomer.depth.footage.capture import Capture
-from fathomer.depth.footage.overlay import Overlay
-from fathomer.depth.rig import Calibration
+from fathomer.depth.data.capture import Capture
+from fathomer.depth.data.overlay import Overlay
+from fathomer.depth.geometry.rig import Calibration
+from fathomer.runtime.out_of_distribution import Familiarity
 
 GRAPH = "depth.onnx"
 

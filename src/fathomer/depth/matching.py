@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.core.images import resize
+from fathomer.io.images import resize
 
 BLACK_LEVEL = 10  # pixels with no channel this bright are border, not picture
 Features = tuple[Array, Array | None]

@@ -6,8 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from fathomer.core.model_folder import Wiring
 from fathomer.nn.attention import EfficientAttention
+from fathomer.runtime.model_folder import Wiring
 
 Activation = Literal["elu", "relu"]
 

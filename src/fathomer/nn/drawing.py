@@ -3,8 +3,8 @@
 from torch import nn
 
 from fathomer.core.arrays import Array
-from fathomer.core.pictures import new_figure, rendered
 from fathomer.nn.blocks import wired_blocks
+from fathomer.reports.pictures import new_figure, rendered
 
 
 def wiring_picture(network: nn.Module) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from torch import nn
 
-from fathomer.core.model_folder import Wiring
 from fathomer.nn.blocks import WiredBlock, wired_blocks
+from fathomer.runtime.model_folder import Wiring
 
 
 def _needed(block: WiredBlock, edges: Collection[tuple[int, int]], sinks: Collection[int]) -> list[int]:

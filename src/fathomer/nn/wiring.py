@@ -6,8 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from fathomer.core.model_folder import Wiring
 from fathomer.core.settings import Settings
+from fathomer.runtime.model_folder import Wiring
 
 _SEED_FOR_ZERO = 1_000_003  # multiplying 0 by the block number would give every block the same graph
 

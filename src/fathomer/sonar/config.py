@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from fathomer.core.settings import Settings, merged
-from fathomer.core.training.config import RunConfig
-from fathomer.core.training.run import Pipeline
 from fathomer.nn.wiring import WiringSettings
+from fathomer.training.config import RunConfig
+from fathomer.training.run import Pipeline
 
 
 class NetworkSettings(Settings):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.core.familiarity import Familiarity
 from fathomer.core.settings import Settings
+from fathomer.runtime.out_of_distribution import Familiarity
 
 PAIR_GRAPH = "pair.onnx"  # two patches and dropout masks, to raw values
 DESCRIPTOR_GRAPH = "descriptors.onnx"  # one patch, to unit vectors

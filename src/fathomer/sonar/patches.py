@@ -7,7 +7,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike, Size, size_of
 from fathomer.core.errors import InputError
-from fathomer.core.images import as_image, resize
+from fathomer.io.images import as_image, resize
 
 PATCH = 96
 Patches = Sequence[Array | PathLike] | Array

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.model_folder import Wiring
 from fathomer.depth.config import NetworkSettings
 from fathomer.depth.networks.encoders import plain_conv
 from fathomer.nn.attention import SqueezeExcite
 from fathomer.nn.blocks import WiredBlock, conv_unit
+from fathomer.runtime.model_folder import Wiring
 
 
 def _fit(x: Tensor, like: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.model_folder import Wiring
 from fathomer.depth.config import NetworkSettings
 from fathomer.nn.blocks import StagedEncoder, conv_unit, wired_stage
+from fathomer.runtime.model_folder import Wiring
 
 
 def plain_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.familiarity import Familiarity
-from fathomer.core.graphs import load_weights
-from fathomer.core.model_folder import ModelFolder, Wiring
 from fathomer.depth.config import DepthConfig, NetworkSettings
 from fathomer.depth.details import DepthDetails, ErrorModel
 from fathomer.depth.networks.decoder import Decoder
 from fathomer.depth.networks.encoders import build_encoder
 from fathomer.depth.networks.pretrained import PretrainedFeatures, load_dinov2
+from fathomer.runtime.graphs import load_weights
+from fathomer.runtime.model_folder import ModelFolder, Wiring
+from fathomer.runtime.out_of_distribution import Familiarity
 
 PAPER_CEILING = 0.3
 _TYPICAL_LOG_SPREAD = -3.0

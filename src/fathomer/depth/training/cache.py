@@ -12,12 +12,12 @@ from filelock import FileLock
 
 from fathomer.core.arrays import Array, Size
 from fathomer.core.concurrency import threaded_map
-from fathomer.core.files import output_folder, replacing
-from fathomer.core.images import resize
 from fathomer.core.progress import tracked
+from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.details import Scale
-from fathomer.depth.footage.clip import Clip, Pair
 from fathomer.depth.matching import checked_sgbm, is_dark
+from fathomer.io.files import output_folder, replacing
+from fathomer.io.images import resize
 
 _VERSION = 1  # of what a record holds
 _HIGHLIGHT_LEVEL = 235

@@ -9,16 +9,16 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike, Size
 from fathomer.core.errors import InputError
-from fathomer.core.frames import spread
 from fathomer.core.progress import log
 from fathomer.depth.config import DepthConfig
+from fathomer.depth.data.check import Check, require_usable
+from fathomer.depth.data.clip import Clip
+from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.overlay import Overlay
+from fathomer.depth.data.source import open_stereo
 from fathomer.depth.details import DepthDetails, KnownRig, Scale
-from fathomer.depth.footage.check import Check, require_usable
-from fathomer.depth.footage.clip import Clip
-from fathomer.depth.footage.options import SourceOptions
-from fathomer.depth.footage.overlay import Overlay
-from fathomer.depth.footage.source import open_stereo
 from fathomer.depth.training.cache import CachedPairs, Preparation, cache_pairs
+from fathomer.io.frames import spread
 
 Source = tuple[PathLike, SourceOptions]
 

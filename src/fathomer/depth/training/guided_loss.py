@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fathomer.depth.config import LossSettings
-from fathomer.depth.training.geometry import edge_aware_smoothness, warp
+from fathomer.depth.training.view_synthesis import edge_aware_smoothness, warp
 
 _UNCERTAINTY_WEIGHT = 0.01  # small, so that learning the error takes little from learning the depth
 

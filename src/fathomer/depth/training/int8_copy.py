@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.core.engine import int8_name, onnxruntime_graph, openvino_graph
 from fathomer.core.progress import log
-from fathomer.core.quantisation import quantise
+from fathomer.runtime.engine import int8_name, onnxruntime_graph, openvino_graph
+from fathomer.runtime.quantisation import quantise
 
 DURATION_S = 15.0  # for the paper's network on 2 cores
 _PERCENTILES, _MOST_CHANGE = (50, 99), (0.0025, 0.015)

@@ -9,27 +9,27 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
-from fathomer.core.engine import LARGE_GRAPH_BYTES, runs_int8
-from fathomer.core.familiarity import Familiarity
-from fathomer.core.frames import spread
-from fathomer.core.graphs import GraphSpec, count_flops, count_parameters
-from fathomer.core.images import resize
-from fathomer.core.pictures import captioned, grid
-from fathomer.core.report import Report
-from fathomer.core.table import Table
-from fathomer.core.training.job import Batch, Job, Position, Product, full_precision
 from fathomer.depth.config import DepthConfig
 from fathomer.depth.details import GRAPH, ErrorModel
 from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.networks.network import DepthGraph, DepthNetwork
-from fathomer.depth.prediction.preview import colourise
 from fathomer.depth.training import int8_copy
 from fathomer.depth.training.augmentation import Warp, flip_eyes, jitter_colour
 from fathomer.depth.training.dataset import Dataset
 from fathomer.depth.training.guided_loss import guided_losses
 from fathomer.depth.training.paper_loss import adversarial_losses, view_synthesis_losses
 from fathomer.depth.training.uncertainty import fit_error_model
+from fathomer.io.frames import spread
+from fathomer.io.images import resize
 from fathomer.nn.blocks import wirings_of
+from fathomer.reports.colour_maps import colourise
+from fathomer.reports.page import Report
+from fathomer.reports.pictures import captioned, grid
+from fathomer.reports.table import Table
+from fathomer.runtime.engine import LARGE_GRAPH_BYTES, runs_int8
+from fathomer.runtime.graphs import GraphSpec, count_flops, count_parameters
+from fathomer.runtime.out_of_distribution import Familiarity
+from fathomer.training.job import Batch, Job, Position, Product, full_precision
 
 _STEP = 3  # validation looks at every third pixel of the half-size maps
 _UNCALIBRATED = ErrorModel(gain=1.0)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fathomer.depth.config import LossSettings
 from fathomer.depth.networks.discriminator import Discriminator
-from fathomer.depth.training.geometry import dissimilarity, edge_aware_smoothness, warp
+from fathomer.depth.training.view_synthesis import dissimilarity, edge_aware_smoothness, warp
 
 _SSIM_SHARE = 0.85
 

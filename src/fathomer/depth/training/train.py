@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
-from fathomer.core.model_folder import ModelFolder
 from fathomer.core.settings import picked
-from fathomer.core.training.config import TrainOptions
-from fathomer.core.training.run import Run
 from fathomer.depth.config import PIPELINE, DepthConfig
+from fathomer.depth.data.options import SourceEntry, SourceOptions
 from fathomer.depth.details import DepthDetails
-from fathomer.depth.footage.options import SourceEntry, SourceOptions
 from fathomer.depth.training.dataset import Dataset, Source, build_dataset
+from fathomer.runtime.model_folder import ModelFolder
+from fathomer.training.config import TrainOptions
+from fathomer.training.run import Run
 
 if TYPE_CHECKING:
     from fathomer.depth.networks.network import DepthNetwork

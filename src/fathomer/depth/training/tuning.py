@@ -10,15 +10,15 @@ import numpy as np
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.core.model_folder import ModelFolder
 from fathomer.core.settings import picked
-from fathomer.core.table import Table
-from fathomer.core.training.config import LENGTHS, TrainOptions
-from fathomer.core.tuning import SearchOptions, SearchSpace, Study, search, time_ms
 from fathomer.depth.config import PIPELINE, DepthConfig
-from fathomer.depth.footage.options import SourceOptions
-from fathomer.depth.prediction.model import DepthModel
+from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.inference.model import DepthModel
 from fathomer.depth.training.train import OWN_CACHE, CacheOption, DepthTrainOptions, train, train_network
+from fathomer.reports.table import Table
+from fathomer.runtime.model_folder import ModelFolder
+from fathomer.training.config import LENGTHS, TrainOptions
+from fathomer.training.tuning import SearchOptions, SearchSpace, Study, search, time_ms
 
 if TYPE_CHECKING:
     from optuna import Trial

@@ -9,11 +9,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from fathomer.core import limits
-from fathomer.core.documents import parse_document, read_mapping
 from fathomer.core.errors import InputError
-from fathomer.core.files import natural_order, read_text
-from fathomer.core.images import IMAGE_SUFFIXES, image_size
 from fathomer.core.progress import log
+from fathomer.io.documents import parse_document, read_mapping
+from fathomer.io.files import natural_order, read_text
+from fathomer.io.images import IMAGE_SUFFIXES, image_size
 
 _NOT_OBJECTS = {"wall", "background"}
 _NAME_FILES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")

@@ -8,10 +8,10 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import threaded_map
-from fathomer.core.csv_files import Row, read_table
 from fathomer.core.errors import InputError
-from fathomer.core.files import child_named
-from fathomer.core.images import as_image, resize, to_uint8
+from fathomer.io.csv_files import Row, read_table
+from fathomer.io.files import child_named
+from fathomer.io.images import as_image, resize, to_uint8
 from fathomer.sonar.data.annotations import class_key
 from fathomer.sonar.data.pairs import (
     BACKGROUND,

@@ -10,7 +10,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
-from fathomer.core.files import existing_file, replacing
+from fathomer.io.files import existing_file, replacing
 from fathomer.sonar.data.annotations import Box
 from fathomer.sonar.patches import PATCH
 

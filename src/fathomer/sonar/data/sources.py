@@ -6,8 +6,8 @@ from typing import Any, TypedDict
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.core.files import existing, new_file
 from fathomer.core.progress import log
+from fathomer.io.files import existing, new_file
 from fathomer.sonar.data.lists import hold_out, read_pair_arrays, read_pair_list
 from fathomer.sonar.data.pairs import PairSet, read_pairs, write_pairs
 from fathomer.sonar.data.protocol import Labelled, build_part, build_parts, split

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.core.frames import spread
+from fathomer.io.frames import spread
 from fathomer.sonar.data.pairs import BACKGROUND, MATCH, NO_CLASS, PairSet
 from fathomer.sonar.patches import PATCH, as_patches, band_pass, cut
 from fathomer.sonar.recordings.recording import Recording

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from fathomer.core.graphs import load_weights
-from fathomer.core.model_folder import ModelFolder, Wiring
+from fathomer.runtime.graphs import load_weights
+from fathomer.runtime.model_folder import ModelFolder, Wiring
 from fathomer.sonar.config import NetworkSettings, SonarConfig
 from fathomer.sonar.networks.descriptors import DescriptorNetwork
 from fathomer.sonar.networks.pair import PairNetwork

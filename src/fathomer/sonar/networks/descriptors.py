@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.training.job import full_precision
 from fathomer.nn.blocks import conv_unit
 from fathomer.sonar.config import NetworkSettings
 from fathomer.sonar.details import MAP_CELLS, centre_weights
+from fathomer.sonar.networks.filters import detail, halved
+from fathomer.sonar.networks.places import Places
 
 _COARSE_CELLS = MAP_CELLS // 2
-_NEIGHBOURHOOD = 6.0  # pixels at half size
 _OBJECTNESS_SHARE = 1 / 3
 TAUGHT_CHANNELS = 32
 _TAUGHT_WEIGHTS = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}
@@ -22,37 +22,6 @@ _TAUGHT_LEAN = 1.5  # towards "object": one of an unseen class is a doubtful obj
 def unit(maps: Tensor) -> Tensor:
     """Each example as one vector of length 1."""
     return functional.normalize(maps.float().flatten(1))
-
-
-def _inside(images: Tensor) -> Tensor:
-    """The sign, from operators that ONNX Runtime runs several times as fast."""
-    return (images * 1e6).clamp(max=1)
-
-
-def halved(images: Tensor) -> Tensor:
-    """B x 1 x H x W at half the size; a cell is the mean of its pixels inside the fan."""
-    return functional.avg_pool2d(images, 2) / functional.avg_pool2d(_inside(images), 2).clamp(min=0.25)
-
-
-def local_mean(values: Tensor, inside: Tensor, sigma: float) -> Tensor:
-    """A Gaussian mean over the pixels inside the fan, as two matrix products, which suits small images."""
-    rows, columns = (torch.arange(length, device=values.device).float() for length in values.shape[2:])
-    down, across = (torch.exp(-((i[:, None] - i) / sigma).square().clamp(max=30) / 2) for i in (rows, columns))
-    return (down @ values @ across) / (down @ inside @ across + 1e-3)
-
-
-def detail(images: Tensor) -> Tensor:
-    """Each pixel less its neighbourhood's mean, and zero outside the fan, so that the rim is no evidence."""
-    with full_precision(images):
-        inside = _inside(images)
-        return (images - local_mean(images, inside, _NEIGHBOURHOOD)) * inside
-
-
-def local_contrast(images: Tensor) -> Tensor:
-    """`detail` over its local spread, which no gain changes."""
-    with full_precision(images):
-        values = detail(images)
-        return values * (local_mean(values * values, images.sign(), 3 * _NEIGHBOURHOOD) + 1e-4).rsqrt()
 
 
 def taught_cells(maps: Tensor) -> Tensor:
@@ -154,23 +123,6 @@ class Descriptors(nn.Module):
             shares["coarse"] += len(shares) * _OBJECTNESS_SHARE * (1 - kind * kind)
         pieces = ((share**0.5 * parts[name], _OBJECTNESS_SHARE**0.5 * kind) for name, share in shares.items())
         return torch.cat([piece for part in pieces for piece in part], 1)
-
-
-class Places(nn.Module):
-    """A unit vector for every fourth pixel, alike for the same place under new speckle and a small turn."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.near = nn.Sequential(conv_unit(1, 16, 5, 2), conv_unit(16, 32))
-        self.far = nn.Sequential(
-            conv_unit(32, 48, 3, 2), conv_unit(48, 48), conv_unit(48, 48), nn.Conv2d(48, 128, 1), nn.PixelShuffle(2)
-        )
-        self.output = nn.Conv2d(32, 32, 1)
-
-    def forward(self, images: Tensor) -> Tensor:
-        """From half-size B x 1 x H x W, whose sides are multiples of 4."""
-        near = self.near(local_contrast(images).contiguous(memory_format=torch.channels_last))
-        return functional.normalize((self.output(near) + self.far(near)).float())
 
 
 class DescriptorNetwork(nn.Module):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fathomer.core.model_folder import Wiring
+from fathomer.runtime.model_folder import Wiring
 from fathomer.sonar.config import NetworkSettings
 from fathomer.sonar.details import DropoutLayer
 from fathomer.sonar.networks.dropout import Dropout, SampledDropout

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fathomer.core.model_folder import Wiring
 from fathomer.nn.blocks import wired_encoder
+from fathomer.runtime.model_folder import Wiring
 from fathomer.sonar.config import NetworkSettings
 from fathomer.sonar.networks.dropout import Dropout
 

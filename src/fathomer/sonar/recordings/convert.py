@@ -10,11 +10,11 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike, size_of
 from fathomer.core.concurrency import prefetched
-from fathomer.core.csv_files import write_table
 from fathomer.core.errors import InputError
-from fathomer.core.files import output_folder, write_json
-from fathomer.core.images import write_image
 from fathomer.core.progress import tracked
+from fathomer.io.csv_files import write_table
+from fathomer.io.files import output_folder, write_json
+from fathomer.io.images import write_image
 from fathomer.sonar.recordings.geometry import Fan, RecordingOptions
 from fathomer.sonar.recordings.recording import open_recording
 
@@ -50,7 +50,7 @@ def convert(recording: PathLike, out: PathLike, video: bool = False, **options: 
     rows, first = [], None
     with ExitStack() as stack:
         if video:
-            from fathomer.core.video import video_writer
+            from fathomer.io.video import video_writer
 
             append = stack.enter_context(video_writer(out / "fans.mp4", opened.source.fps or 10))
         for index, fan in tracked(prefetched(opened.read(opened.indices)), "Converting", len(opened)):

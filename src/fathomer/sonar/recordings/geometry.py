@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 
 from fathomer.core.arrays import Array, PathLike, Size, size_of
 from fathomer.core.errors import InputError
-from fathomer.core.frames import Selection
-from fathomer.core.images import check_size
 from fathomer.core.settings import Settings
+from fathomer.io.frames import Selection
+from fathomer.io.images import check_size
 
 Direction = Literal["down", "up", "right", "left"]
 _LONGEST_SIDE_PX = 1000  # unless a resolution is asked for

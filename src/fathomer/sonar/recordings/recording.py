@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from fathomer.core.arrays import PathLike
-from fathomer.core.documents import read_mapping
 from fathomer.core.errors import InputError
-from fathomer.core.files import child_named, existing
-from fathomer.core.frames import Frames, open_frames, select
 from fathomer.core.settings import merged, picked
+from fathomer.io.bags import Bag, is_bag
+from fathomer.io.documents import read_mapping
+from fathomer.io.files import child_named, existing
+from fathomer.io.frames import Frames, open_frames, select
 from fathomer.sonar.recordings import aris, oculus
-from fathomer.sonar.recordings.bags import Bag, is_bag
 from fathomer.sonar.recordings.geometry import Fan, Geometry, Ping, RecordingOptions, image_fan, image_ping, ping_fan
 from fathomer.sonar.recordings.pings import Pings
 

@@ -10,24 +10,25 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
-from fathomer.core.engine import torch_graph
-from fathomer.core.graphs import GraphSpec, count_flops
 from fathomer.core.progress import tracked
-from fathomer.core.training.job import Batch, Position, Product, full_precision
+from fathomer.runtime.engine import torch_graph
+from fathomer.runtime.graphs import GraphSpec, count_flops
 from fathomer.sonar.config import AugmentationSettings
 from fathomer.sonar.data.pairs import NO_CLASS
 from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_GRAPH, PLACE_GRAPH, Logistic, SonarDetails
-from fathomer.sonar.matcher import Matcher
-from fathomer.sonar.members import DescriptorMember, part_products
-from fathomer.sonar.networks.descriptors import DescriptorNetwork, ImageGraph, halved, unit
+from fathomer.sonar.matching.matcher import Matcher
+from fathomer.sonar.matching.members import DescriptorMember, part_products
+from fathomer.sonar.networks.descriptors import DescriptorNetwork, ImageGraph, unit
+from fathomer.sonar.networks.filters import halved
 from fathomer.sonar.patches import PATCH
+from fathomer.sonar.search.windows import calibrate_windows
 from fathomer.sonar.training.job import SonarJob
 from fathomer.sonar.training.objectness import refit_objectness
 from fathomer.sonar.training.place_loss import place_loss
 from fathomer.sonar.training.synthetic import synthetic_objects
 from fathomer.sonar.training.teacher import Teacher
 from fathomer.sonar.training.views import DARKEST, grain, random_affines, restyle, signed, warp
-from fathomer.sonar.windows import calibrate_windows
+from fathomer.training.job import Batch, Position, Product, full_precision
 
 _OUTPUTS = {DESCRIPTOR_GRAPH: "descriptors", MAP_GRAPH: "maps", PLACE_GRAPH: "places"}
 _SAME_SIZE = 0.3  # one class at two sizes closer than this, as a log ratio, is neither a match nor not

@@ -7,20 +7,20 @@ import numpy as np
 from torch import nn
 
 from fathomer.core.arrays import Array
-from fathomer.core.familiarity import Familiarity
-from fathomer.core.frames import spread
-from fathomer.core.graphs import GraphSpec
-from fathomer.core.report import Report
-from fathomer.core.table import Table
-from fathomer.core.training.job import Job, Position, Product
+from fathomer.io.frames import spread
 from fathomer.nn.blocks import wirings_of
-from fathomer.sonar.baselines import BASELINES
+from fathomer.reports.page import Report
+from fathomer.reports.table import Table
+from fathomer.runtime.graphs import GraphSpec
+from fathomer.runtime.out_of_distribution import Familiarity
 from fathomer.sonar.config import SonarConfig
 from fathomer.sonar.data.pairs import PairSet
 from fathomer.sonar.details import Logistic, SonarDetails
-from fathomer.sonar.figures import roc_picture
-from fathomer.sonar.metrics import auc
+from fathomer.sonar.evaluation.figures import roc_picture
+from fathomer.sonar.evaluation.metrics import auc
+from fathomer.sonar.matching.baselines import BASELINES
 from fathomer.sonar.patches import texture_statistics
+from fathomer.training.job import Job, Position, Product
 
 _MOST_VALIDATION_PAIRS = 4000
 

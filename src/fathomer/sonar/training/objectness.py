@@ -8,10 +8,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from fathomer.core.frames import spread
+from fathomer.io.frames import spread
 from fathomer.sonar.config import AugmentationSettings
 from fathomer.sonar.data.pairs import NO_CLASS, PairSet
-from fathomer.sonar.networks.descriptors import Descriptors, halved
+from fathomer.sonar.networks.descriptors import Descriptors
+from fathomer.sonar.networks.filters import halved
 from fathomer.sonar.training.synthetic import synthetic_objects
 from fathomer.sonar.training.views import random_affines, signed, warp
 

@@ -10,9 +10,8 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
-from fathomer.core.graphs import GraphSpec, count_flops
-from fathomer.core.training.job import NOISE_VALUES, Batch, Position, full_precision
 from fathomer.nn.sampling import affine_grid
+from fathomer.runtime.graphs import GraphSpec, count_flops
 from fathomer.sonar.data.pairs import MATCH, NO_CLASS
 from fathomer.sonar.data.protocol import draw_pairs
 from fathomer.sonar.details import PAIR_GRAPH, dropout_masks
@@ -20,6 +19,7 @@ from fathomer.sonar.networks.pair import PairGraph, PairNetwork
 from fathomer.sonar.patches import PATCH
 from fathomer.sonar.training.job import SonarJob
 from fathomer.sonar.training.views import rotations
+from fathomer.training.job import NOISE_VALUES, Batch, Position, full_precision
 
 _VARIANTS = 3  # of each class in a batch of shared patches
 

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fathomer.core.training.job import full_precision
 from fathomer.nn.sampling import affine_grid
 from fathomer.sonar.config import AugmentationSettings
-from fathomer.sonar.networks.descriptors import local_mean
+from fathomer.sonar.networks.filters import local_mean
 from fathomer.sonar.training.views import DARKEST, grain, random_affines, restyle, signed, warp
+from fathomer.training.job import full_precision
 
 _VIEWS = AugmentationSettings(shift=0.1, turn_rad=0.35, zoom=0.06, speckle=0, clutter=0.5)
 _TEMPERATURE = 0.07

@@ -11,7 +11,8 @@ from torch.nn import functional
 from fathomer.core.hardware import cpu_has_bf16
 from fathomer.nn.pretrained import load_pretrained
 from fathomer.sonar.details import MAP_CELLS, centre_weights
-from fathomer.sonar.networks.descriptors import TAUGHT_CHANNELS, local_mean, taught_cells
+from fathomer.sonar.networks.descriptors import TAUGHT_CHANNELS, taught_cells
+from fathomer.sonar.networks.filters import local_mean
 from fathomer.sonar.patches import PATCH
 
 _STAGES = 2  # later ones know more about photographs, and less about sonar

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from fathomer.core.arrays import PathLike, as_paths
-from fathomer.core.model_folder import ModelFolder
 from fathomer.core.settings import picked
-from fathomer.core.training.config import TrainOptions
+from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.bundle import model_path
 from fathomer.sonar.config import PIPELINE
 from fathomer.sonar.data.sources import ArrayKeys, training_pairs
 from fathomer.sonar.details import SonarDetails
 from fathomer.sonar.recordings.geometry import RecordingOptions
+from fathomer.training.config import TrainOptions
 
 
 class SonarTrainOptions(TrainOptions, RecordingOptions, ArrayKeys, total=False):

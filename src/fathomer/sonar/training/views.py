@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from fathomer.nn.sampling import affine_grid
 from fathomer.sonar.config import AugmentationSettings
-from fathomer.sonar.networks.descriptors import detail
+from fathomer.sonar.networks.filters import detail
 
 DARKEST = 1 / 255
 

@@ -1,0 +1,11 @@
+from . import depth as depth
+from . import sonar as sonar
+from .core.errors import FathomerError as FathomerError
+from .core.errors import InputError as InputError
+from .demo import run_demo as run_demo
+from .depth.inference.model import load_depth as load_depth
+from .sonar.matching.matcher import load_matcher as load_matcher
+from .tasks import export as export
+from .tasks import info as info
+
+__version__: str

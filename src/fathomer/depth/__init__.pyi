@@ -1,0 +1,12 @@
+from .data.board import calibrate as calibrate
+from .data.check import check as check
+from .data.simulation import simulate_stereo as simulate_stereo
+from .evaluation.evaluate import evaluate as evaluate
+from .geometry.description import read_calibration as read_calibration
+from .inference.cloud import write_ply as write_ply
+from .inference.model import DepthModel as DepthModel
+from .inference.outputs import predict as predict
+from .inference.result import Prediction as Prediction
+from .training.train import train as train
+from .training.tuning import prune as prune
+from .training.tuning import tune as tune

@@ -1,1 +1,0 @@
-"""Calibrations: reading them, fitting them to frames, and making them."""

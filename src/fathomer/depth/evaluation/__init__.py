@@ -1,0 +1,1 @@
+"""Scoring depth against the truth or a proxy."""

@@ -1,0 +1,1 @@
+"""The rig, rectification and calibration files."""

@@ -1,0 +1,1 @@
+"""Reading frames, tables and documents, and writing results."""

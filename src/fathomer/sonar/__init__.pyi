@@ -1,0 +1,13 @@
+from .data.simulation import simulate_labelled as simulate_labelled
+from .data.simulation import simulate_survey as simulate_survey
+from .data.sources import make_pairs as make_pairs
+from .evaluation.evaluate import evaluate as evaluate
+from .mapping.mosaic import mosaic as mosaic
+from .mapping.registration import register as register
+from .matching.matcher import Matcher as Matcher
+from .matching.members import Scores as Scores
+from .recordings.convert import convert as convert
+from .recordings.recording import open_recording as open_recording
+from .search.find import find as find
+from .training.train import train as train
+from .training.tuning import tune as tune

@@ -1,0 +1,1 @@
+"""Scoring a matcher on labelled pairs."""

@@ -1,0 +1,1 @@
+"""Registration, odometry, navigation and mosaics."""

@@ -1,0 +1,1 @@
+"""Deciding whether two patches match."""

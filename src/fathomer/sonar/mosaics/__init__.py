@@ -1,1 +1,0 @@
-"""From a recording to poses and one blended picture."""

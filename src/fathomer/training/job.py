@@ -1,0 +1,82 @@
+"""What a task gives the training loop."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fathomer.core.arrays import Array
+from fathomer.reports.page import Report
+from fathomer.runtime.graphs import GraphSpec
+from fathomer.runtime.model_folder import Wiring
+
+Batch = dict[str, Tensor]
+NOISE_VALUES = 32
+
+
+@dataclass(frozen=True)
+class Position:
+    """How far a run has come."""
+
+    step: int
+    epoch: float
+    share: float  # of the whole budget, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Product:
+    """What a model folder needs besides the weights."""
+
+    graphs: dict[str, GraphSpec]
+    wirings: tuple[Wiring, ...]
+    details: dict[str, Any]
+    samples: Array  # a few held-out inputs, on which `export` checks its file
+
+
+class Job(nn.Module, ABC):
+    """Data, losses and validation for one network. It is pickled for each extra process."""
+
+    network: nn.Module  # the part that is saved; other submodules, such as a discriminator, only train
+    examples: int  # in one epoch
+    validation_examples: int
+    summary: dict[str, Any]  # of the training data
+    finishing_s = 0.0  # how long `finish` takes
+
+    @abstractmethod
+    def load(self, indices: Array) -> Batch:
+        """These training examples. The loop adds "noise": B x NOISE_VALUES uniform values for augmentation."""
+
+    @abstractmethod
+    def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
+        """The weighted terms of the loss by name, each a mean over the batch."""
+
+    @abstractmethod
+    def measure(self, network: nn.Module, indices: Array, device: torch.device) -> dict[str, Array]:
+        """Measurements on these validation examples, one row each."""
+
+    @abstractmethod
+    def score(self, measured: dict[str, Array]) -> dict[str, float]:
+        """Validation metrics from all examples' measurements. The weights with the lowest "loss" are kept."""
+
+    @abstractmethod
+    def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
+        """Calibrate the kept network, on the CPU, from its validation measurements."""
+
+    @abstractmethod
+    def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
+        """Add pictures and baselines to the training report."""
+
+    def finish(self, folder: Path) -> None:
+        """Add to a complete run's model the files that take too long to make at every save."""
+
+    def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
+        """Why training cannot recover from this validation, if it cannot."""
+        return None
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """A block in which mixed precision is off, for geometry and losses."""
+    return torch.autocast(like.device.type, enabled=False)

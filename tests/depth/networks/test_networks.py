@@ -1,0 +1,90 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+import fathomer
+from fathomer.core.settings import merged
+from fathomer.depth.config import PIPELINE, PRESETS, LossSettings
+from fathomer.depth.networks.discriminator import Discriminator
+from fathomer.depth.networks.network import DepthNetwork
+from fathomer.depth.training.job import DepthJob
+from fathomer.depth.training.paper_loss import adversarial_losses
+from fathomer.runtime.graphs import count_parameters
+from fathomer.training.job import Position
+from tests.support import TINY_PAPER
+
+
+def settings(preset, **options):
+    return PIPELINE.configure({"preset": preset, **options})
+
+
+@pytest.mark.parametrize(
+    ("preset", "low", "high"),
+    [("paper", 21, 23.5), ("monodepth", 31, 32), ("resnet18-unet", 14.2, 14.4), ("fast", 0.3, 1)],
+)
+def test_sizes_in_millions(preset, low, high):
+    with torch.device("meta"):
+        assert low < count_parameters(DepthNetwork(settings(preset).network)) / 1e6 < high
+
+
+def test_both_eyes_at_four_scales_start_at_the_footages_disparity():
+    network = DepthNetwork(settings("paper", config=TINY_PAPER).network)
+    network.set_range(0.24, 0.26)
+    predictions, _ = network(torch.rand(2, 3, 48, 80))
+    assert [tuple(p.shape[1:]) for p in predictions] == [(2, 48, 80), (2, 24, 40), (2, 12, 20), (2, 6, 10)]
+    assert predictions[0].mean().item() == pytest.approx(0.24, abs=0.02)
+    assert network.state_dict()["ceiling"] == pytest.approx(0.39)  # the range is stored with the weights
+
+
+def test_each_adversarial_term_trains_only_its_own_network():
+    discriminator = Discriminator(settings("paper", config=TINY_PAPER).network, (8,) * 5)
+    real, fake = ([torch.rand(2, 6, 32 >> s, 48 >> s).requires_grad_(grad) for s in range(4)] for grad in (False, True))
+    terms = adversarial_losses(discriminator, real, fake, LossSettings(adversarial=1, feature=0.05), True)
+    for name, term in terms.items():
+        own, images = torch.autograd.grad(
+            term, [discriminator.head.weight, fake[3]], retain_graph=True, allow_unused=True
+        )
+        assert (own is not None, images is not None) == (name == "discriminator", name != "discriminator")
+    scores = discriminator(real)[0], discriminator(fake)[0]
+    assert terms["discriminator"].item() == pytest.approx(
+        0.5 * ((scores[0] - 1) ** 2).mean().item() + 0.5 * (scores[1] ** 2).mean().item()
+    )
+
+
+def test_the_feature_loss_waits_ten_epochs_not_ten_batches():
+    def is_on(position, **length):
+        return DepthJob.feature_loss_is_on(type("Job", (), {"config": settings("paper", **length)}), position)
+
+    assert not is_on(Position(5000, 9.9, 0.0495)) and is_on(Position(5, 10, 0.05))
+    assert not is_on(Position(5000, 50, 0.04), minutes=9) and is_on(Position(5, 0.1, 0.05), minutes=9)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_trains_predicts_and_exports_as_pytorch_does(preset, footage, tmp_path, monkeypatch):
+    options = {"config": {"size": (128, 96), "training": {"batch_size": 2, "validations": 1}}}
+    if preset == "accurate":
+        transformers = pytest.importorskip("transformers")
+        config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56)
+        transformers.Dinov2Model(config).save_pretrained(tmp_path / "encoder")
+        options["encoder"] = tmp_path / "encoder"
+    out = fathomer.depth.train(footage, tmp_path / "model", preset=preset, steps=2, **options).path
+    if preset == "accurate":
+        os.rename(tmp_path / "encoder", tmp_path / "gone")  # noqa: PTH104
+    exact, fast, default = (
+        fathomer.load_depth(out, e).predict(footage / "left" / "00001.png").depth
+        for e in ("torch", "onnxruntime", "auto")
+    )
+    np.testing.assert_allclose(fast, exact, rtol=1e-3)
+    assert np.nanmedian(np.abs(default / exact - 1)) < 0.005
+    assert fathomer.export(out, tmp_path / "model.onnx").difference < 0.005
+
+
+@pytest.mark.slow
+def test_the_paper_preset_takes_full_size_steps_with_every_term(footage, tmp_path):
+    config = merged({"training": {"batch_size": 1, "validations": 1}}, {"loss": {"feature_from_epoch": 0}})
+    model = fathomer.depth.train(footage, tmp_path, preset="paper", steps=3, config=config)
+    assert model.manifest.details["input_size"] == [512, 256] and model.manifest.training["validation"]["loss"] < 0.5
+    assert "train_feature" in (tmp_path / "log.csv").read_text()
