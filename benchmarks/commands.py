@@ -30,14 +30,14 @@ DEPTH = "m = fathomer.load_depth(M); x = np.zeros((1, *m.details.input_size[::-1
 FANS = "g = fathomer.load_matcher().members[0].graph\nfans = (np.pad(f.image, [(0, -n % 8) for n in f.image.shape]) for f in fathomer.sonar.open_recording(D))\n"
 STEPS = """import lightning
 from fathomer.depth.networks.network import *; from fathomer.depth.config import PIPELINE
-n = DepthNetwork(PIPELINE.configure({}).network).to(memory_format=torch.channels_last); o = torch.optim.AdamW(n.parameters(), fused=True)
+n = DepthNetwork(PIPELINE.configure(RecipeOptions()).network).to(memory_format=torch.channels_last); o = torch.optim.AdamW(n.parameters(), fused=True)
 for _ in range(STEPS):
   with torch.autocast('cpu', torch.bfloat16): y = n(torch.rand(4, 3, 256, 320))[0][0].mean()
   y.backward(); o.step()
 """
 SONAR_STEPS = """import lightning, sklearn.linear_model
 from fathomer.sonar.networks.pair import *; from fathomer.sonar.config import PIPELINE
-n = PairNetwork(PIPELINE.configure({'preset': 'densenet-two-channel'}).network).to(memory_format=torch.channels_last)
+n = PairNetwork(PIPELINE.configure(RecipeOptions(preset='densenet-two-channel')).network).to(memory_format=torch.channels_last)
 for _ in range(STEPS):
   with torch.autocast('cpu', torch.bfloat16): y = n(*torch.rand(2, 128, 1, 96, 96)).mean()
   y.backward()

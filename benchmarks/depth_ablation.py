@@ -9,6 +9,7 @@ import fathomer
 from fathomer.core.errors import TrainingError
 from fathomer.core.settings import merged
 from fathomer.depth.config import PIPELINE
+from fathomer.training.options import RecipeOptions
 
 RECIPE = {
     "the whole recipe": {},
@@ -25,7 +26,7 @@ PAPER = ("paper-no-skips", "paper-ssim", "paper", "fully-random", "hybrid", "mon
 
 def quarter_width(preset):
     """ResNet-18's own widths are fixed, so `hybrid` keeps its full encoder."""
-    config = PIPELINE.configure({"preset": preset})
+    config = PIPELINE.configure(RecipeOptions.of({"preset": preset}))
     names = "widths", "decoder_widths", "upsampled_widths", "skip_widths"
     network = {
         name: [max(w // 4, 4) for w in getattr(config.network, name)] for name in names if getattr(config.network, name)

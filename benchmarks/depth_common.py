@@ -4,13 +4,14 @@ import numpy as np
 from common import SEQUENCES, data
 
 import fathomer
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo
 from fathomer.depth.matching import sgbm
 
 
 def references(name, frames):
     """Left frames with SGBM's disparity at full size, which is a proxy for the truth."""
-    clip = open_stereo(data(f"stereo/{name}"), {"frames": frames})[0]
+    clip = open_stereo(data(f"stereo/{name}"), FootageOptions.of({"frames": frames}))[0]
     return [(left, sgbm(left, right)) for _, left, right in clip.pairs(clip.indices)]
 
 

@@ -11,6 +11,7 @@ import fathomer
 from fathomer.sonar.config import PIPELINE
 from fathomer.sonar.data.sources import scoring_pairs
 from fathomer.sonar.networks.pair import PairNetwork
+from fathomer.training.options import RecipeOptions
 
 FOLDS = (("propeller", "drink-carton", "valve"), ("bottle", "chain", "standing-bottle"))
 
@@ -42,7 +43,7 @@ matcher, test_pairs = fathomer.load_matcher(), data("sonar/watertank/test-pairs.
 # Before any training, which leaves the memory allocator in a state that plain PyTorch does not start in.
 patches = scoring_pairs(test_pairs, "test", {}).patches
 a, b, some = list(patches[:700]), list(patches[700:1400]), list(patches[:500])
-plain = PairNetwork(PIPELINE.configure({"preset": "densenet-two-channel"}).network).eval()
+plain = PairNetwork(PIPELINE.configure(RecipeOptions.of({"preset": "densenet-two-channel"})).network).eval()
 plain_inputs = [torch.from_numpy(np.array(side[:128]))[:, None] / 255 for side in (a, b)]
 calls = {
     ("two-channel DenseNet, one pass, fp32 PyTorch", 128): torch.no_grad()(lambda: plain(*plain_inputs)),

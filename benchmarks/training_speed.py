@@ -12,6 +12,7 @@ import fathomer
 from fathomer.sonar.config import PIPELINE
 from fathomer.sonar.networks.dropout import Dropout
 from fathomer.sonar.networks.pair import PairNetwork
+from fathomer.training.options import RecipeOptions
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--steps", type=int, default=12)
@@ -26,7 +27,7 @@ class PlainDropout(Dropout):
 
 
 def plain_step_ms(preset):
-    config = PIPELINE.configure({"preset": preset})
+    config = PIPELINE.configure(RecipeOptions.of({"preset": preset}))
     network = PairNetwork(config.network).to(device)
     network.trunk.register_forward_pre_hook(
         lambda _, inputs: (inputs[0].to(memory_format=torch.contiguous_format, copy=True), inputs[1])

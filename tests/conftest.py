@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,11 +20,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-@pytest.fixture(autouse=True)
-def _own_working_folder(tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
 
 @pytest.fixture(scope="session")
@@ -83,3 +79,33 @@ def cli(capsys):
         )
 
     return run
+
+
+@pytest.fixture
+def visit():
+    """Opens a page in Chromium. A script error, a dialog or a request to the network fails the test."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    executable = shutil.which("chromium") or shutil.which("chromium-browser") or pytest.skip("there is no Chromium")
+    faults = []
+    with playwright.sync_playwright() as driver:
+        flags = [
+            "--disable-background-networking",
+            "--disable-quic",
+            "--use-angle=swiftshader",
+            "--enable-unsafe-swiftshader",
+        ]
+        page = driver.chromium.launch(executable_path=executable, args=flags).new_page(
+            viewport={"width": 1200, "height": 900}
+        )
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on(
+            "request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request.url)
+        )
+
+        def go(path):
+            page.goto(path.resolve().as_uri())
+            return page
+
+        yield go
+    assert not faults

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from fathomer.depth.config import PIPELINE
+from fathomer.training.options import RecipeOptions
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,7 +25,7 @@ def test_a_guide_can_be_followed_to_its_end(guide, cli):
         if language == "python":
             exec(text, {})
         elif language == "yaml":
-            PIPELINE.configure({"config": yaml.safe_load(text)})
+            PIPELINE.configure(RecipeOptions.of({"config": yaml.safe_load(text)}))
         else:
             for line in re.sub(r"--minutes \d+", "--steps 8", text).splitlines():
                 result = cli(*shlex.split(line)[1:])

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
-from fathomer.io.files import existing, new_file
+from fathomer.io.files import existing
+from fathomer.io.results import result_file
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.bundle import model_path
 
@@ -41,7 +42,7 @@ def _draw_wiring(folder: ModelFolder, path: Path) -> None:
     from fathomer.sonar.networks.build import load_network
 
     network = DepthNetwork.load(folder) if folder.manifest.task == "depth" else load_network(folder)
-    write_image(new_file(path, overwrite=True), wiring_picture(network))
+    write_image(path, wiring_picture(network))
 
 
 def export(
@@ -58,7 +59,10 @@ def export(
     folders += [ModelFolder.open(other, task) for other in others]
     if int8 and data is None:
         raise InputError("--int8", "its ranges are measured on your data", "Give --data")
-    out, source = new_file(out, overwrite), None if data is None else existing(data)
+    out, source = (
+        result_file(out, [*(folder.path for folder in folders), data], overwrite),
+        None if data is None else existing(data),
+    )
     from fathomer.depth.inference import export as depth_export
     from fathomer.runtime.export import write_export
     from fathomer.sonar.matching import export as sonar_export

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from fathomer import InputError
-from fathomer.io.frames import open_frames, open_stream, select
+from fathomer.io.frames import select
 from fathomer.io.images import as_image, resize, write_image
+from fathomer.io.sources import open_frames, open_stream
 from tests.support import write_video
 
 
@@ -54,7 +55,7 @@ def test_files_sort_naturally_and_a_bad_one_keeps_its_place(tmp_path, caplog):
     for name, frame in zip((901, 1001, 1101), numbered(3), strict=True):
         write_image(tmp_path / f"{name}.PNG", frame)
     (tmp_path / "1001.PNG").write_text("not a picture")
-    assert [(name, image[0, 0, 0]) for name, image in open_stream(tmp_path).frames] == [("901", 20), ("1101", 24)]
+    assert [(name, image[0, 0, 0]) for name, image, _ in open_stream(tmp_path).frames] == [("901", 20), ("1101", 24)]
     assert "1001.PNG" in caplog.text
 
 
@@ -92,5 +93,5 @@ def test_a_camera_streams_until_the_selection_ends(monkeypatch):
 
     monkeypatch.setattr(cv2, "VideoCapture", Camera)
     frames = list(open_stream("2", ":3").frames)
-    assert [name for name, _ in frames] == ["000000", "000001", "000002"]
+    assert [name for name, *_ in frames] == ["000000", "000001", "000002"]
     assert frames[0][1][0, 0].tolist() == [3, 2, 1]

@@ -8,6 +8,7 @@ from fathomer.io.csv_files import read_table, write_table
 from fathomer.io.documents import read_mapping
 from fathomer.reports.page import Report
 from fathomer.reports.table import Table
+from fathomer.training.options import RecipeOptions
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_documents_past_a_limit_are_refused(tmp_path, name, content, cause):
 )
 def test_configuration_is_laid_over_the_preset(tmp_path, name, text):
     (tmp_path / name).write_text(text, newline="")
-    config = PIPELINE.configure({"config": tmp_path / name, "seed": 3})
+    config = PIPELINE.configure(RecipeOptions.of({"config": tmp_path / name, "seed": 3}))
     training = config.training
     assert (config.loss.feature, training.learning_rate, training.steps, training.epochs, training.seed) == (
         0.05,
@@ -87,6 +88,6 @@ def test_configuration_is_laid_over_the_preset(tmp_path, name, text):
 
 def test_unknown_keys_and_two_lengths_are_errors():
     with pytest.raises(InputError, match=r"training\.speed: unknown key"):
-        PIPELINE.configure({"config": {"training": {"speed": 1}}})
+        PIPELINE.configure(RecipeOptions.of({"config": {"training": {"speed": 1}}}))
     with pytest.raises(InputError, match="one of minutes"):
-        PIPELINE.configure({"minutes": 1, "steps": 2})
+        PIPELINE.configure(RecipeOptions.of({"minutes": 1, "steps": 2}))

@@ -4,6 +4,7 @@ import fathomer
 from fathomer.core.settings import merged
 from fathomer.depth.config import PIPELINE
 from fathomer.depth.training import tuning
+from fathomer.training.options import RecipeOptions
 from tests.support import TINY_DEPTH, TINY_SONAR
 
 
@@ -15,7 +16,7 @@ def test_a_study_goes_on_and_its_result_trains(footage, tmp_path, cli):
     assert (first.trials[0]["seed"], first.trials[0]["nodes"]) == (2, 4)  # the preset's own wiring comes first
     values = [trial["loss"] * trial["latency_ms"] ** 0.5 for trial in study.trials]
     assert values == sorted(values) and (tmp_path / "trials.png").exists()
-    assert PIPELINE.configure({"config": study.best_config}).training.minutes == 10
+    assert PIPELINE.configure(RecipeOptions.of({"config": study.best_config})).training.minutes == 10
     assert cli("depth", "train", footage, "--out", "best", "--config", study.best_config, "--steps", 1).status == 0
     assert fathomer.load_depth("best").folder.manifest.wirings[0].nodes == study.trials[0]["nodes"]
     with pytest.raises(fathomer.InputError, match="other settings"):

@@ -1,24 +1,27 @@
 """Options that several commands share."""
 
+import functools
 import inspect
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
 
 from fathomer.core.errors import InputError
+from fathomer.core.options import Options
+from fathomer.core.settings import choices_of
 
-F = TypeVar("F", bound=Callable[..., None])
-Group = Mapping[str, Any]
-"""Options by keyword. Those that the user gives reach a command as its `**options`."""
+Command = Callable[..., None]
 
 STARTED = time.time()  # a time budget counts from here
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files at --out that would otherwise be kept. Never an input.")
+]
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder for the results.")]
 ReportFolder = Annotated[
     Path | None, typer.Option("--out", help="Folder for the page. [default: a new one in fathomer-reports]")
@@ -29,60 +32,38 @@ Engine = Annotated[
 ]
 
 
-def option(kind: Any, help: str, *names: str) -> Any:
-    """An option that may be left out."""
-    return Annotated[kind | None, typer.Option(*names, help=help, show_default=False)]
+def taking(group: type[Options], without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command a group's options in place of its `**options`, which receives those that the user states."""
+    offered = [
+        _parameter(group, name)
+        for name in group.model_fields
+        if name not in without and group.command_line_form(name) is not None
+    ]
+    optional = {parameter.name for parameter in offered}
 
-
-FRAMES: Group = {"frames": option(str, "Frames by position, as a Python slice: A:B or A:B:STEP.")}
-LENGTH: Group = {
-    "preset": option(str, "The recipe; fast by default."),
-    "config": option(Path, "A YAML, JSON or TOML file of settings, laid over the preset."),
-    "minutes": option(float, "A wall-clock budget."),
-    "epochs": option(float, "A length in passes over the data."),
-    "steps": option(int, "A length in updates."),
-    "seed": option(int, "Of the weights, the order and the augmentation."),
-}
-RUN: Group = {
-    "devices": option(int, "GPUs, or else CPU processes, on this machine."),
-    "resume": option(bool, "Go on from the checkpoint in --out.", "--resume"),
-    "overwrite": option(bool, "Replace the model in --out.", "--overwrite"),
-}
-TRAINING: Group = {**LENGTH, **RUN, "start_from": option(str, "A model to fine-tune.", "--from")}
-SEARCH: Group = {
-    **LENGTH,
-    "trials": option(int, "How many the study should have in all; 20 by default."),
-    "sampler": option(str, "random (the default) or population."),
-    "early_stopping": option(
-        bool, "Stop trials that fall behind; on by default.", "--early-stopping/--no-early-stopping"
-    ),
-    "latency_weight": option(float, "Rank by loss x latency to this power; 0 by default."),
-    "storage": option(str, "A database URL, for several workers."),
-}
-
-
-def taking(*groups: Group) -> Callable[[F], Any]:
-    """Give a command these groups of options, in place of its `**options`."""
-    shared = {name: annotation for group in groups for name, annotation in group.items()}
-
-    def decorate(command: F) -> Any:
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
         def run(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if value is not None or name not in shared})
+            command(**{name: value for name, value in values.items() if value is not None or name not in optional})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
-        extra = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a)
-            for name, a in shared.items()
-        ]
-        vars(run)["__signature__"] = inspect.Signature(own + extra)
-        run.__name__, run.__doc__, run.__annotations__ = (
-            command.__name__,
-            command.__doc__,
-            {p.name: p.annotation for p in own + extra},
-        )
+        own = [one for one in inspect.signature(command).parameters.values() if one.kind is not one.VAR_KEYWORD]
+        run.__signature__ = inspect.Signature(own + offered)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + offered}
         return run
 
     return decorate
+
+
+def _parameter(group: type[Options], name: str) -> inspect.Parameter:
+    """One option, as Typer reads it from a signature."""
+    field, form = group.model_fields[name], group.command_line_form(name)
+    assert form is not None
+    flag, parsed_as = form
+    if parsed_as is None:  # choices are checked by the group, which takes them in any letter case
+        parsed_as = str if choices_of(field.annotation) else field.annotation
+    declaration = typer.Option(flag, help=field.description, show_default=False)
+    annotation = Annotated[parsed_as | None, declaration]  # type: ignore[valid-type]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def report_folder(out: Path | None, no_report: bool, name: str) -> Path | None:

@@ -19,6 +19,10 @@ class InputError(FathomerError, ValueError):
         return "{}: {}. {}.".format(*self.args)
 
 
+class UnknownOptionError(InputError, TypeError):
+    """A keyword argument that the function does not take."""
+
+
 class TrainingError(FathomerError):
     """Training diverged or collapsed."""
 

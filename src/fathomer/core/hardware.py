@@ -52,3 +52,19 @@ def reusing_memory() -> Iterator[None]:
         for option, value in {most_maps: 65536, map_threshold: 32 << 20, trim_threshold: 64 << 20}.items():
             library.mallopt(option, value)
         library.malloc_trim(0)
+
+
+# The numbers of two of mallopt's parameters, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep large freed blocks. Mapping them afresh at each training step can take as long as the arithmetic.
+
+    This cannot be undone, so it is only for processes that are Fathomer's own.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        library = ctypes.CDLL(None)
+        library.mallopt(_M_MMAP_MAX, 0)
+        library.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

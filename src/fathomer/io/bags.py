@@ -1,88 +1,210 @@
-"""Images in ROS 1 and ROS 2 bags."""
+"""ROS 1 and ROS 2 bags: their topics, their messages with times, and their images."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.io.frames import Frames
-from fathomer.io.images import as_image, decode_pixels
+from fathomer.io.frames import Frames, Source, frame_interval_s, spread
+from fathomer.io.images import as_image, check_size, decode_pixels
+from fathomer.io.intensity import SCALE_SAMPLES, white_level
 
-_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+T = TypeVar("T")
+
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+
+
+class _Encoding(NamedTuple):
+    sample: str  # a NumPy type
+    channels: int
+    to_rgb: int | None = None  # one of OpenCV's conversions
+
+
+# OpenCV names a Bayer pattern after the second row's second and third pixels, and ROS after the first four.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
 _ENCODINGS = {
-    **dict.fromkeys(("mono8", "8uc1"), ("u1", 1)),
-    **dict.fromkeys(("mono16", "16uc1"), ("u2", 1)),
-    **dict.fromkeys(("rgb8", "bgr8", "8uc3"), ("u1", 3)),
-    **dict.fromkeys(("rgba8", "bgra8"), ("u1", 4)),
-    "32fc1": ("f4", 1),
+    "mono8": _Encoding("u1", 1),
+    "8uc1": _Encoding("u1", 1),
+    "mono16": _Encoding("u2", 1),
+    "16uc1": _Encoding("u2", 1),
+    "32fc1": _Encoding("f4", 1),
+    "rgb8": _Encoding("u1", 3),
+    "8uc3": _Encoding("u1", 3),
+    "rgb16": _Encoding("u2", 3),
+    "bgr8": _Encoding("u1", 3, cv2.COLOR_BGR2RGB),
+    "bgr16": _Encoding("u2", 3, cv2.COLOR_BGR2RGB),
+    "rgba8": _Encoding("u1", 4, cv2.COLOR_RGBA2RGB),
+    "bgra8": _Encoding("u1", 4, cv2.COLOR_BGRA2RGB),
+    "yuv422": _Encoding("u1", 2, cv2.COLOR_YUV2RGB_UYVY),
+    "yuv422_yuy2": _Encoding("u1", 2, cv2.COLOR_YUV2RGB_YUY2),
+    **{f"bayer_{pattern}8": _Encoding("u1", 1, code) for pattern, code in _BAYER.items()},
+    **{f"bayer_{pattern}16": _Encoding("u2", 1, code) for pattern, code in _BAYER.items()},
 }
 
 
 def is_bag(path: Path) -> bool:
-    """By its name, or a ROS 2 folder's metadata."""
+    """By its name, or by a ROS 2 folder's metadata."""
     return path.suffix.lower() in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").is_file()
 
 
-class Bag(Frames):
-    """One image topic, in time order."""
+class Topic(NamedTuple):
+    """What a bag's index says about a topic."""
 
-    def __init__(self, path: Path, topic: str | None) -> None:
-        self.files = [path]
+    type: str  # as ROS 2 writes it, such as "sensor_msgs/msg/Image"
+    messages: int
+
+
+class Bag:
+    """A bag whose index has been read."""
+
+    def __init__(self, path: Path, definitions: Mapping[str, str] | None = None) -> None:
+        """`definitions` are the texts of message types, by name, for older ROS 2 bags, which do not hold them."""
+        self.path, self._definitions = path, definitions or {}
         with self._reader() as reader:
-            counts = {
-                name: info.msgcount for name, info in reader.topics.items() if info.msgtype in _TYPES and info.msgcount
+            self.topics = {
+                name: Topic(info.msgtype, info.msgcount) for name, info in reader.topics.items() if info.msgcount
             }
-        chosen = [name for name in counts if topic is None or name.strip("/") == topic.strip("/")]
-        if len(chosen) != 1:
-            raise InputError(path, f"its image topics are: {', '.join(counts) or 'none'}", "Name one with --topic")
-        self.topic, self.count = chosen[0], counts[chosen[0]]
+
+    @cached_property
+    def _typestore(self) -> Any:
+        from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+        store = get_typestore(Stores.LATEST)
+        for name, text in self._definitions.items():
+            store.register(get_types_from_msg(text, name))
+        return store
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:
         try:
             from rosbags.highlevel import AnyReader, AnyReaderError
-            from rosbags.typesys import Stores, get_typestore
         except ImportError:
-            raise InputError(self.files[0], "reading bags needs rosbags", "Install Fathomer's ros extra") from None
+            raise InputError(self.path, "reading bags needs rosbags", "Install Fathomer's ros extra") from None
         try:
-            with AnyReader(self.files, default_typestore=get_typestore(Stores.LATEST)) as reader:
+            with AnyReader([self.path], default_typestore=self._typestore) as reader:
                 yield reader
         except AnyReaderError as error:
-            raise InputError(
-                self.files[0], f"not a readable bag ({error})", "Reindex it with ROS's own tools"
-            ) from None
+            raise InputError(self.path, f"not a readable bag ({error})", "Reindex it with ROS's own tools") from None
+
+    def topics_of(self, types: Collection[str]) -> list[str]:
+        """The names of the topics that have one of these types."""
+        return [name for name, topic in self.topics.items() if topic.type in types]
+
+    def one_topic(self, types: Collection[str], named: str | None, what: str = "image") -> str:
+        """The topic of these types that the user named, or else the only one."""
+        found = self.topics_of(types)
+        chosen = [name for name in found if named is None or name.strip("/") == named.strip("/")]
+        if len(chosen) != 1:
+            raise InputError(self.path, f"its {what} topics are: {', '.join(found) or 'none'}", "Name one with --topic")
+        return chosen[0]
+
+    def messages(self, topic: str, indices: Sequence[int] | None = None) -> Iterator[tuple[float, Any]]:
+        """The time and the message at each of some increasing positions of a topic, or at all of them.
+
+        The time is the header's stamp, or else when the message was recorded. A damaged message is None.
+        """
+        from rosbags.serde import SerdeError
+
+        with self._reader() as reader:
+            connections = [connection for connection in reader.connections if connection.topic == topic]
+            stored = enumerate(reader.messages(connections))
+            for index in range(self.topics[topic].messages) if indices is None else indices:
+                time_s, message = np.nan, None
+                with suppress(StopIteration, SerdeError, ValueError):
+                    connection, recorded_ns, data = next(item for position, item in stored if position == index)
+                    time_s = recorded_ns / 1e9
+                    message = reader.deserialize(data, connection.msgtype)
+                yield _stamp_s(message) or time_s, message
+
+
+def _stamp_s(message: Any) -> float:
+    """Zero if the message has no stamp, or its driver left it empty."""
+    stamp = getattr(getattr(message, "header", None), "stamp", None)
+    return 0.0 if stamp is None else stamp.sec + stamp.nanosec / 1e9
+
+
+def message_pixels(message: Any) -> Array:
+    """The stored values of an Image or a CompressedImage, as H x W or H x W x 3 (RGB). ValueError if it is unusable."""
+    if not hasattr(message, "encoding"):
+        return decode_pixels(message.data.tobytes(), "the compressed image")
+    if message.encoding.lower() not in _ENCODINGS:
+        raise ValueError(f"the encoding {message.encoding} is not supported")
+    check_size((message.width, message.height), "the image")
+    encoding = _ENCODINGS[message.encoding.lower()]
+    byte_order = ">" if message.is_bigendian else "<"
+    rows = np.frombuffer(message.data.tobytes(), byte_order + encoding.sample).reshape(message.height, -1)
+    pixels = rows[:, : message.width * encoding.channels].astype(encoding.sample)
+    pixels = pixels.reshape(message.height, message.width, encoding.channels)
+    if encoding.to_rgb is not None:
+        return cv2.cvtColor(pixels, encoding.to_rgb)
+    return pixels[..., 0] if encoding.channels == 1 else pixels
+
+
+class TopicSource(Source[T]):
+    """One frame for each message of a topic. A subclass says what a message holds."""
+
+    def __init__(self, bag: Bag, topic: str) -> None:
+        self.bag, self.topic, self.files = bag, topic, [bag.path]
 
     def __len__(self) -> int:
-        return self.count
+        return self.bag.topics[self.topic].messages
 
-    def name(self, index: int) -> str:
-        return f"{index:06d}"
+    @cached_property
+    def times_s(self) -> Array:
+        return np.array([time_s for time_s, _ in self.bag.messages(self.topic)])
 
-    def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
-        with self._reader() as reader:
-            messages = enumerate(reader.messages([c for c in reader.connections if c.topic == self.topic]))
-            for index in indices:
-                try:
-                    connection, _, data = next(message for position, message in messages if position == index)
-                    yield self._image(reader.deserialize(data, connection.msgtype))
-                except (StopIteration, ValueError) as fault:
-                    log.warning("Skipped frame %d of %s: %s", index, self.files[0], fault)
-                    yield None
+    @cached_property
+    def fps(self) -> float | None:  # type: ignore[override]
+        return 1 / frame_interval_s(self.times_s[np.isfinite(self.times_s)]) or None
 
-    def _image(self, message: Any) -> Array:
-        if not hasattr(message, "encoding"):
-            return as_image(decode_pixels(message.data.tobytes(), self.topic), grey=True)
-        encoding = message.encoding.lower()
-        if encoding not in _ENCODINGS:
-            raise ValueError(f"the encoding {encoding} is not supported")
-        kind, channels = _ENCODINGS[encoding]
-        rows = np.frombuffer(message.data.tobytes(), "<>"[bool(message.is_bigendian)] + kind).reshape(
-            message.height, -1
-        )
-        pixels = rows[:, : message.width * channels].reshape(message.height, message.width, channels)
-        return as_image(pixels[..., 2::-1] if encoding.startswith("bgr") else pixels, grey=True)
+    @abstractmethod
+    def decode(self, message: Any) -> T:
+        """The frame in a message. ValueError if it is unusable."""
+
+    def read(self, indices: Sequence[int]) -> Iterator[T | None]:
+        for index, (_, message) in zip(indices, self.bag.messages(self.topic, indices), strict=True):
+            frame = None
+            try:
+                if message is None:
+                    raise ValueError("the message is damaged")
+                frame = self.decode(message)
+            except ValueError as fault:
+                log.warning("Skipped frame %d of %s: %s", index, self.bag.path, fault)
+            yield frame
+
+
+class BagImages(TopicSource[Array], Frames):
+    """One topic of Image or CompressedImage messages."""
+
+    def __init__(self, bag: Bag | Path, topic: str | None = None, grey: bool = False) -> None:
+        bag = bag if isinstance(bag, Bag) else Bag(bag)
+        super().__init__(bag, bag.one_topic(IMAGE_TYPES, topic))
+        self._grey = grey
+
+    @cached_property
+    def white(self) -> float:
+        """A 16-bit encoding does not say how many bits are used, so a sample of the frames decides for all."""
+        return white_level(self._samples())
+
+    def _samples(self) -> Iterator[Array]:
+        for _, message in self.bag.messages(self.topic, spread(range(len(self)), SCALE_SAMPLES)):
+            if message is not None:
+                with suppress(ValueError):
+                    yield message_pixels(message)
+
+    def decode(self, message: Any) -> Array:
+        pixels = message_pixels(message)
+        return as_image(pixels, self._grey, None if pixels.dtype == np.uint8 else self.white)

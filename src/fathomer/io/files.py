@@ -2,8 +2,9 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,14 @@ from natsort import natsorted, ns
 from fathomer.core import limits
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
+from fathomer.io.ledger import Ledger
+
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"})
+VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"})
+MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+
+_SCRATCH_PREFIX = ".partial-"
+_ABANDONED_AFTER_S = 3600  # a scratch file that is being written is touched far more often
 
 
 def existing(path: PathLike) -> Path:
@@ -44,30 +53,22 @@ def output_folder(path: PathLike) -> Path:
     return path
 
 
-def new_file(path: PathLike, overwrite: bool) -> Path:
-    """Where a result may be written without replacing a file unasked."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise InputError(path, "this is a folder", "Name a file to write")
-    if path.exists() and not overwrite:
-        raise InputError(path, "the file exists", "Choose another name, or pass --overwrite")
-    output_folder(path.parent)
-    return path
-
-
 def natural_order(paths: Iterable[Path]) -> list[Path]:
     """Sorted so that 901 comes before 1001."""
     return natsorted(paths, key=str, alg=ns.IGNORECASE)
 
 
 def children(folder: Path, suffixes: Iterable[str] | None = None) -> list[Path]:
-    """A folder's visible entries in natural order; with `suffixes`, only those that end in one."""
-    wanted = None if suffixes is None else set(suffixes)
-    return natural_order(
-        path
-        for path in folder.iterdir()
-        if not path.name.startswith(".") and (wanted is None or path.suffix.lower() in wanted)
-    )
+    """A folder's visible entries in natural order; with `suffixes`, only those that end in one.
+
+    Fathomer's own results are left out, so that a mosaic is never read as one of its frames.
+    """
+    paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    if suffixes is not None:
+        wanted = set(suffixes)
+        paths = [path for path in paths if path.suffix.lower() in wanted]
+    ledger = Ledger(folder)
+    return natural_order(path for path in paths if not ledger.is_result(path.name))
 
 
 def child_named(folder: Path, *names: str) -> Path | None:
@@ -88,16 +89,28 @@ def read_text(path: PathLike, max_bytes: int = limits.SETTINGS_BYTES) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path`, whole, if the block succeeds."""
-    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """A scratch path that takes the place of `path`, whole, if the block succeeds.
+
+    A `durable` file is on the disk before it takes the name, so that it also outlasts a power cut.
+    """
+    scratch = path.with_name(f"{_SCRATCH_PREFIX}{os.getpid()}-{path.name}")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Delete the scratch files of runs that were killed long ago."""
+    for scratch in folder.glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(FileNotFoundError):
+            if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S:
+                scratch.unlink()
 
 
 def write_json(path: Path, document: Any) -> None:

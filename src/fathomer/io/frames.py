@@ -1,111 +1,88 @@
-"""Sequences of frames that are read lazily: image files and videos behind one interface."""
+"""What every sequence of frames offers, in both jobs: positions, names and times."""
 
-import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count, islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike
-from fathomer.core.concurrency import threaded_map
+from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
-from fathomer.core.progress import log
-from fathomer.io.files import children, existing
-from fathomer.io.images import IMAGE_SUFFIXES, as_image, peak_of, read_pixels
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"})
+T = TypeVar("T")
+
 Selection = str | slice | None
 """Frames by position: a slice, or its text such as "10:200:2"."""
 
 
-class Frames(ABC):
-    """Numbered frames. A frame that cannot be read keeps its number."""
+class Frame(NamedTuple):
+    """One image of a sequence."""
+
+    name: str
+    image: Array
+    time_s: float | None = None
+
+
+class Source(ABC, Generic[T]):
+    """Stored frames, of which none is read until it is asked for. A frame that cannot be read keeps its position."""
 
     files: list[Path]
-    fps: float | None = None
-    interlaced = False
+    fps: float | None = None  # None for still images
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Iterator[T | None]:
+        """The frames at increasing `indices`; None, after a warning, for a damaged one."""
+
+    @property
+    def origin(self) -> Path:
+        """The one file, or else the folder of the files."""
+        return self.files[0] if len(self.files) == 1 else self.files[0].parent
+
+    @property
+    def times_s(self) -> Array | None:
+        """Every frame's time on the source's own clock; None if it has no clock."""
+        return None
+
+    def time_s(self, index: int) -> float | None:
+        """One frame's time, if it is known."""
+        times = self.times_s
+        return None if times is None or np.isnan(times[index]) else float(times[index])
+
+    def name(self, index: int) -> str:
+        """What to call a frame in results: unique, and usable in a file name."""
+        return numbered_name(index)
 
     def spread(self, indices: Sequence[int], most: int | None) -> list[int]:
         """At most `most` of these increasing positions, from all over them and quick to read."""
         return spread(indices, most)
 
-    @abstractmethod
-    def name(self, index: int) -> str:
-        """What to call a frame in results: unique, and usable in a file name."""
 
-    @abstractmethod
-    def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
-        """The uint8 frames at increasing `indices`; None, after a warning, for a damaged one."""
+class Frames(Source[Array]):
+    """Images as uint8, all on one intensity scale."""
 
-
-class ImageFiles(Frames):
-    """One frame a file."""
-
-    def __init__(self, files: Sequence[Path], grey: bool = False) -> None:
-        self.files = list(files)
-        self._grey = grey
-        self._stems_differ = len({file.stem.lower() for file in files}) == len(files)
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def name(self, index: int) -> str:
-        return self.files[index].stem if self._stems_differ else self.files[index].name
-
-    def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
-        return threaded_map(self._read, indices)
-
-    @cached_property
-    def _peak(self) -> float:
-        """Deep files do not say how many of their bits they use, so a sample of them decides for all."""
-        peaks = [0.0]
-        for index in spread(range(len(self)), 12):
-            with suppress(InputError):
-                peaks.append(peak_of(read_pixels(self.files[index])))
-        return max(peaks)
-
-    def _read(self, index: int) -> Array | None:
-        try:
-            pixels = read_pixels(self.files[index])
-            return as_image(pixels, self._grey, 0.0 if pixels.dtype == np.uint8 or len(self) == 1 else self._peak)
-        except InputError as error:
-            if len(self) == 1:
-                raise
-            log.warning("Skipped %s", error)
-            return None
+    interlaced = False
+    lossy = False  # whether compression may have blurred edges and lifted black
+    pixel_aspect = 1.0  # a pixel's width over its height
 
 
-def open_frames(path: PathLike, grey: bool = False) -> Frames:
-    """An image, a folder of images or a video."""
-    path = existing(path)
-    if path.is_dir():
-        files = children(path, IMAGE_SUFFIXES)
-        if not files:
-            raise InputError(path, "the folder holds no images", "Name the folder that the frames are in")
-        return ImageFiles(files, grey)
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return ImageFiles([path], grey)
-    from fathomer.io.video import Video
-
-    return Video(path, grey)
+def numbered_name(index: int) -> str:
+    """The name of a frame that has none of its own."""
+    return f"{index:06d}"
 
 
-def _as_slice(frames: Selection) -> slice:
+def as_slice(frames: Selection) -> slice:
+    """A selection as a slice that runs forwards."""
     if isinstance(frames, str):
         parts = re.fullmatch(r"(-?\d+)?:(-?\d+)?(?::(\d+)?)?", frames.replace(" ", ""))
         if parts is None:
             raise InputError(f"--frames {frames}", "this is not a slice", "Write A:B or A:B:STEP, as in Python")
-        frames = slice(*(None if part is None else int(part) for part in parts.groups()))
+        start, stop, step = (None if part is None else int(part) for part in parts.groups())
+        frames = slice(start, stop, step)
     frames = frames or slice(None)
     if frames.step is not None and frames.step < 1:
         raise InputError("--frames", "the step must be positive", "Write A:B or A:B:STEP")
@@ -113,58 +90,51 @@ def _as_slice(frames: Selection) -> slice:
 
 
 def select(total: int, frames: Selection, origin: object) -> range:
-    """The positions that a selection picks among `total` frames."""
-    chosen = range(total)[_as_slice(frames)]
+    """The positions that a selection picks among `total` frames.
+
+    >>> list(select(10, "-4::2", "a video"))
+    [6, 8]
+    """
+    chosen = range(total)[as_slice(frames)]
     if not chosen:
         raise InputError(origin, f"--frames selects none of its {total} frames", "Widen the selection")
     return chosen
 
 
 def spread(indices: Sequence[int], most: int | None) -> list[int]:
-    """At most `most` of the indices, evenly spaced from the first to the last."""
+    """At most `most` of the indices, evenly spaced from the first to the last.
+
+    >>> spread(range(101), 3)
+    [0, 50, 100]
+    """
     if most is None or len(indices) <= most:
         return list(indices)
-    return [indices[i] for i in np.linspace(0, len(indices) - 1, most).round().astype(int)]
+    return [indices[position] for position in np.linspace(0, len(indices) - 1, most).round().astype(int)]
 
 
-@dataclass(frozen=True)
-class Stream:
-    """Named RGB frames, to be read once."""
-
-    frames: Iterator[tuple[str, Array]]
-    origin: object
-    total: int | None = None  # None for live frames, which are not to be read ahead
-    fps: float | None = None  # None for still images
+def frame_interval_s(times_s: Array) -> float:
+    """The usual time from one frame to the next, whatever gaps there are. Infinite for a single moment."""
+    steps = np.diff(np.unique(times_s))
+    return float(np.median(steps)) if len(steps) else np.inf
 
 
-def _camera(device: int) -> Iterator[Array]:
-    capture = cv2.VideoCapture(device)
-    try:
-        if not capture.isOpened():
-            raise InputError(f"camera {device}", "it cannot be opened", "Check its number and its permissions")
-        while (frame := capture.read())[0]:
-            yield cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB)
-    finally:
-        capture.release()
+def pair_by_time(first_s: Array, second_s: Array) -> Array:
+    """N x 2 increasing positions of the frames that two sources took together: under half a frame apart.
 
-
-def open_stream(source: PathLike | int | Frames | Iterable[Array], frames: Selection = None) -> Stream:
-    """Stored frames; a camera by its number or device; or arrays as they come."""
-    if isinstance(source, int | str | os.PathLike):
-        camera = re.fullmatch(r"(?:/dev/video)?(\d+)", str(source))
-        if camera is None or Path(str(source)).is_file() or Path(str(source)).is_dir():
-            source = open_frames(str(source))
+    >>> pair_by_time(np.array([0.0, 0.04, 0.08, 0.12]), np.array([0.001, 0.081, 0.121])).tolist()
+    [[0, 0], [2, 1], [3, 2]]
+    """
+    # Just under half, so that a frame midway between two others pairs with neither.
+    tolerance_s = 0.49 * min(frame_interval_s(first_s), frame_interval_s(second_s))
+    pairs = []
+    first = second = 0
+    while first < len(first_s) and second < len(second_s):
+        gap_s = first_s[first] - second_s[second]
+        if abs(gap_s) <= tolerance_s:
+            pairs.append((first, second))
+            first, second = first + 1, second + 1
+        elif gap_s < 0:
+            first += 1
         else:
-            return replace(open_stream(_camera(int(camera[1])), frames), origin=f"camera {source}", fps=30.0)
-    if isinstance(source, Frames):
-        stored, origin = source, source.files[0] if len(source.files) == 1 else source.files[0].parent
-        indices = select(len(stored), frames, origin)
-        read = zip(indices, stored.read(indices), strict=True)
-        return Stream(
-            ((stored.name(i), image) for i, image in read if image is not None), origin, len(indices), stored.fps
-        )
-    chosen = _as_slice(frames)
-    if min(chosen.start or 0, chosen.stop or 0) < 0:
-        raise InputError("--frames", "live frames have no end to count back from", "Use positive positions")
-    numbered = islice(zip(count(), source), chosen.start, chosen.stop, chosen.step)
-    return Stream(((f"{number:06d}", as_image(image)) for number, image in numbered), "the frames")
+            second += 1
+    return np.array(pairs, int).reshape(-1, 2)

@@ -1,7 +1,9 @@
 """Image files of any depth and channel count, as 8-bit RGB or grey arrays."""
 
 import io
+import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -12,8 +14,7 @@ from fathomer.core import limits
 from fathomer.core.arrays import Array, PathLike, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.io.files import existing_file
-
-IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"})
+from fathomer.io.intensity import to_uint8, white_level
 
 
 def check_size(size: Size, origin: object) -> None:
@@ -61,39 +62,36 @@ def read_pixels(path: PathLike) -> Array:
     return decode_pixels(existing_file(path).read_bytes(), path)
 
 
-def to_uint8(pixels: Array, least_peak: float = 0.0) -> Array:
-    """Scale to 8 bits from the smallest usual range (0-1, or 8, 10, 12 or 16 bits) that holds the values.
-
-    `least_peak` is the peak of the sequence that they are from, so that a dark one is not stretched by itself.
-    """
-    if pixels.dtype == np.uint8:
-        return pixels
-    values = np.nan_to_num(pixels.astype(np.float32), posinf=0, neginf=0)
-    peak = max(least_peak, float(values.max()))
-    ranges = (1, 255, 1023, 4095, 65535) if pixels.dtype.kind in "fb" else (255, 1023, 4095, 65535)
-    full = next((top for top in ranges if peak <= top), peak)
-    return np.rint(values.clip(min=0) * (255 / full)).astype(np.uint8)
-
-
-def peak_of(pixels: Array) -> float:
-    """The highest finite value."""
-    return float(np.max(pixels, where=np.isfinite(pixels), initial=0))
-
-
-def as_image(image: PathLike | Array, grey: bool = False, least_peak: float = 0.0) -> Array:
-    """A path or an array as uint8: H x W x 3 RGB, or H x W when `grey`."""
-    pixels = image if isinstance(image, np.ndarray) else read_pixels(image)
-    if pixels.ndim == 3 and pixels.shape[2] <= 2:
-        pixels = pixels[..., 0]
-    shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
-    if not shaped or pixels.size == 0 or pixels.dtype.kind not in "buif":
+def image_pixels(image: PathLike | Array) -> Array:
+    """The values of a path or an array, unscaled and without alpha: H x W, or H x W x 3."""
+    pixels = read_pixels(image) if isinstance(image, str | os.PathLike) else np.asarray(image)
+    is_shaped = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] <= 4)
+    if not is_shaped or pixels.size == 0 or pixels.dtype.kind not in "buif":
         subject = f"an array of shape {pixels.shape} and type {pixels.dtype}"
         raise InputError(subject, "this is not an image", "Pass H x W or H x W x 3 numbers")
     check_size(size_of(pixels), "the array")
-    pixels = np.ascontiguousarray(to_uint8(pixels[..., :3] if pixels.ndim == 3 else pixels, least_peak))
+    if pixels.ndim == 2:
+        return pixels
+    return pixels[..., 0] if pixels.shape[2] <= 2 else pixels[..., :3]
+
+
+def as_image(image: PathLike | Array, grey: bool = False, white: float | None = None) -> Array:
+    """A path or an array as uint8: H x W x 3 RGB, or H x W when `grey`. `white` is its source's white level.
+
+    >>> as_image(np.full((2, 2), 0.5), grey=True).tolist()
+    [[128, 128], [128, 128]]
+    """
+    pixels = np.ascontiguousarray(to_uint8(image_pixels(image), white))
     if grey:
         return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def as_images(images: Iterable[PathLike | Array], grey: bool = False) -> list[Array]:
+    """Several images of one source, such as a batch or a stereo pair, on one intensity scale."""
+    stored = [image_pixels(image) for image in images]
+    white = white_level(pixels for pixels in stored if pixels.dtype != np.uint8)
+    return [as_image(pixels, grey, white) for pixels in stored]
 
 
 def resize(image: Array, size: Size) -> Array:

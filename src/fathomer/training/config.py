@@ -1,11 +1,9 @@
 """The settings and options that every training run has."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, Self, TypedDict
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from fathomer.core.arrays import PathLike
 from fathomer.core.settings import Settings
 
 LENGTHS = ("minutes", "epochs", "steps")
@@ -43,20 +41,3 @@ class RunConfig(Settings):
 
     preset: str
     training: TrainSettings
-
-
-class TrainOptions(TypedDict, total=False):
-    """Keyword arguments of every function that trains."""
-
-    preset: str | None
-    config: PathLike | Mapping[str, Any] | None  # a file or a mapping, laid over the preset
-    minutes: float | None
-    epochs: float | None
-    steps: int | None
-    seed: int | None
-    devices: int | None
-    start_from: PathLike | None  # a model to fine-tune
-    resume: bool
-    overwrite: bool
-    started: float  # the `time.time()` from which `minutes` counts; by default, the call
-    stop_early: Callable[[int, float], bool]  # told each validation's number and loss

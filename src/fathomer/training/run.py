@@ -14,8 +14,9 @@ from fathomer.core.settings import merged
 from fathomer.io.documents import read_mapping
 from fathomer.runtime.model_folder import ModelFolder, Task, holds_model
 from fathomer.training.cluster import current_launch
-from fathomer.training.config import LENGTHS, RunConfig, TrainOptions
+from fathomer.training.config import LENGTHS, RunConfig
 from fathomer.training.folder import RunFolder
+from fathomer.training.options import RecipeOptions, TrainOptions
 
 if TYPE_CHECKING:
     from fathomer.training.job import Job
@@ -35,17 +36,17 @@ class Pipeline(Generic[C]):
     presets: Mapping[str, Mapping[str, Any]]
 
     def configure(
-        self, options: TrainOptions, base: Mapping[str, Any] | None = None, last: Mapping[str, Any] | None = None
+        self, options: RecipeOptions, base: Mapping[str, Any] | None = None, last: Mapping[str, Any] | None = None
     ) -> C:
         """The preset (or else `base`), then the configuration file, then the options, then `last`."""
-        given = options.get("config") or {}
+        given = options.config or {}
         overrides = merged(given if isinstance(given, Mapping) else read_mapping(given))
-        named = options.get("preset") or overrides.get("preset")
+        named = options.preset or overrides.get("preset")
         preset = str(named or (base or {}).get("preset", DEFAULT_PRESET)).lower()
         if preset not in self.presets:
             raise InputError(f"preset {preset}", "unknown", f"Choose among {', '.join(self.presets)}")
         values = merged(base if base and base["preset"] == preset else self.presets[preset])
-        flags = {name: options.get(name) for name in (*LENGTHS, "seed") if options.get(name) is not None}
+        flags = options.model_dump(include={*LENGTHS, "seed"}, exclude_none=True)
         for layer in (overrides, {"training": flags}, last or {}):
             training = layer.get("training")
             if isinstance(training, Mapping) and any(training.get(name) is not None for name in LENGTHS):
@@ -57,24 +58,22 @@ class Pipeline(Generic[C]):
     @contextmanager
     def start(self, out: PathLike, options: TrainOptions, last: Mapping[str, Any] | None = None) -> Iterator["Run[C]"]:
         """Settle the configuration and claim the folder; the block prepares the data and calls `fit`."""
-        if (options.get("devices") or 1) < 1:
-            raise InputError("--devices", "it must be at least 1", "Correct it")
-        options = {"started": time.time(), **options}
+        options = options.updated(started=options.started or time.time())
         folder = RunFolder(Path(out).expanduser())
-        start_from = options.get("start_from")
+        start_from = options.start_from
         parent = None if start_from is None else ModelFolder.open(start_from, self.task)
         base = None
         if parent is not None:  # the network is the parent's; how long and how to train is the preset's
             base = parent.manifest.config | {"training": self.presets[parent.manifest.preset]["training"]}
             base.pop("sources", None)
-        resume = options.get("resume", False)
+        resume = options.resume
         if resume:
             base = folder.recorded().get("config", base)
             if holds_model(folder.path) and not folder.checkpoint.exists():
                 raise InputError(folder.path, "there is no checkpoint to resume", "Go on from the model with --from")
         config = self.configure(options, base, last)
         writes = current_launch().rank == 0
-        with folder.claimed(resume or options.get("overwrite", False)) if writes else nullcontext():
+        with folder.claimed(resume or options.overwrite) if writes else nullcontext():
             yield Run(self.task, config, folder, parent, options, writes)
 
 
@@ -92,7 +91,7 @@ class Run(Generic[C]):
     @property
     def resumes(self) -> bool:
         """Whether there is a checkpoint to go on from."""
-        return self.options.get("resume", False) and self.folder.checkpoint.exists()
+        return self.options.resume and self.folder.checkpoint.exists()
 
     def fit(self, job: "Job") -> ModelFolder:
         """Train, and return the model with the best weights."""
@@ -109,9 +108,9 @@ class Run(Generic[C]):
                 self.folder.checkpoint.unlink(missing_ok=True)
             self.folder.record(config=config, data=job.summary, outcome="running")
         publisher = Publisher(self.folder, self.task, self.config)
-        supervisor = Supervisor(publisher, self.options["started"], self.options.get("stop_early"))
+        supervisor = Supervisor(publisher, self.options.started or time.time(), self.options.stop_early)
         checkpoint = self.folder.checkpoint if self.resumes else None
-        fit(TrainingModule(job, self.config.training), supervisor, self.options.get("devices") or 1, checkpoint)
+        fit(TrainingModule(job, self.config.training), supervisor, self.options.devices, checkpoint)
         outcome = self.folder.recorded()["outcome"]
         if outcome == "interrupted":
             raise Interrupted(f"Stopped and saved in {self.folder.path}. The same command with --resume goes on.")

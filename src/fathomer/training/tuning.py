@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 import yaml
@@ -22,7 +22,8 @@ from fathomer.io.images import write_image
 from fathomer.reports.pictures import new_figure, rendered
 from fathomer.reports.table import Table
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.training.config import LENGTHS, TrainOptions
+from fathomer.training.config import LENGTHS
+from fathomer.training.options import RecipeOptions, SearchOptions, TrainOptions
 from fathomer.training.run import C, Pipeline
 
 if TYPE_CHECKING:
@@ -30,16 +31,6 @@ if TYPE_CHECKING:
 
 _MOST_REPEATS = 200  # in a row, before the space counts as used up
 _HEARTBEAT_S = 20
-
-
-class SearchOptions(TypedDict, total=False):
-    """Keyword arguments of every search."""
-
-    trials: int  # in all, counting earlier and other workers'; 20 by default
-    sampler: Literal["random", "population"]
-    early_stopping: bool  # stop trials that are behind the median; on by default
-    latency_weight: float  # trials are ranked by loss x latency ** this; 0 by default
-    storage: str | None  # a database URL that workers share; by default SQLite in the output folder
 
 
 @dataclass(frozen=True)
@@ -90,17 +81,15 @@ def _open_study(out: Path, task: str, options: SearchOptions) -> "optuna.Study":
         "random": optuna.samplers.RandomSampler,
         "population": lambda: optuna.samplers.NSGAIISampler(population_size=8),
     }
-    if (sampler := options.get("sampler", "random")) not in samplers:
-        raise InputError(f"--sampler {sampler}", "unknown", "Choose random or population")
-    pruner = optuna.pruners.MedianPruner(4, 2) if options.get("early_stopping", True) else optuna.pruners.NopPruner()
-    url = options.get("storage") or f"sqlite:///{(out / 'study.db').resolve()}"
+    pruner = optuna.pruners.MedianPruner(4, 2) if options.early_stopping else optuna.pruners.NopPruner()
+    url = options.storage or f"sqlite:///{(out / 'study.db').resolve()}"
     try:
         with FileLock(out / ".lock"):
             storage = optuna.storages.RDBStorage(url, heartbeat_interval=_HEARTBEAT_S)
             return optuna.create_study(
                 study_name=f"fathomer-{task}",
                 storage=storage,
-                sampler=samplers[sampler](),
+                sampler=samplers[options.sampler](),
                 pruner=pruner,
                 load_if_exists=True,
             )
@@ -110,15 +99,14 @@ def _open_study(out: Path, task: str, options: SearchOptions) -> "optuna.Study":
         ) from None
 
 
-def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options: SearchOptions) -> Study:
+def search(space: SearchSpace[C], out: PathLike, options: SearchOptions) -> Study:
     """Run trials until the study has enough. Each trains for the given length, or else one minute."""
     import optuna
 
-    out, weight = output_folder(out), options.get("latency_weight", 0.0)
-    usual = space.pipeline.configure({**training, **dict.fromkeys(LENGTHS)})  # type: ignore[typeddict-item]
-    base = space.pipeline.configure(
-        training if any(training.get(name) for name in LENGTHS) else {**training, "minutes": 1}
-    )
+    out, weight = output_folder(out), options.latency_weight
+    usual = space.pipeline.configure(options.updated(**dict.fromkeys(LENGTHS)))
+    has_length = options.given().keys() & LENGTHS
+    base = space.pipeline.configure(options if has_length else options.updated(minutes=1))
     settings, repeats = base.model_dump(mode="json"), 0
 
     def tried() -> list[Any]:
@@ -132,7 +120,7 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
         nonlocal repeats
         changes = space.suggest(trial, base)
         config = merged(settings, changes)
-        identity = str(space.identity(space.pipeline.configure({"config": config})))
+        identity = str(space.identity(space.pipeline.configure(RecipeOptions(config=config))))
         repeats = repeats + 1 if any(other.user_attrs["identity"] == identity for other in tried()) else 0
         if repeats:
             raise optuna.TrialPruned
@@ -149,7 +137,7 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
         folder = out / f".fathomer-trial-{trial.number}"
         log.info("Trial %d: %s", trial.number, trial.params)
         try:
-            own: TrainOptions = {"config": config, "overwrite": True, "stop_early": stop_early, "started": time.time()}
+            own = TrainOptions(config=config, overwrite=True, stop_early=stop_early)
             model = space.train(folder, own)
             loss, latency_ms = model.manifest.training["validation"]["loss"], space.latency_ms(model)
         except TrainingError:
@@ -173,7 +161,7 @@ def search(space: SearchSpace[C], out: PathLike, training: TrainOptions, options
         study.set_user_attr("settings", settings | {"latency_weight": weight})
         if not study.get_trials(deepcopy=False):
             study.enqueue_trial(space.own(base), skip_if_exists=True)
-        while len(tried()) < options.get("trials", 20) and repeats < _MOST_REPEATS:
+        while len(tried()) < options.trials and repeats < _MOST_REPEATS:
             study.optimize(objective, n_trials=1)
         return _publish(out, tried(), usual.model_dump(mode="json"))
 

@@ -7,6 +7,7 @@ import pytest
 import fathomer
 from fathomer import InputError
 from fathomer.depth import check
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.simulation import Eye, Scene
 from fathomer.depth.data.source import open_stereo
 from fathomer.depth.training.cache import Preparation, cache_pairs
@@ -20,7 +21,7 @@ def pairs(footage):
 
 
 def read_all(path, **options):
-    clip = open_stereo(path, options)[0]
+    clip = open_stereo(path, FootageOptions.of(options))[0]
     return clip, list(clip.pairs(clip.indices))
 
 
@@ -137,7 +138,10 @@ def test_the_cache_follows_changed_files(tmp_path, footage, pairs):
 
     def cached():
         return cache_pairs(
-            open_stereo(data, {})[0], [0, 1], Preparation((240, 192), None, (0, 0.2), 5), tmp_path / "cache"
+            open_stereo(data, FootageOptions())[0],
+            [0, 1],
+            Preparation((240, 192), None, (0, 0.2), 5),
+            tmp_path / "cache",
         )
 
     first = cached()

@@ -6,6 +6,7 @@ import pytest
 import tifffile
 
 import fathomer
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo
 from fathomer.io.images import as_image, write_image
 from tests.support import eyes_of, raw_frames, write_eyes, write_opencv, write_video
@@ -33,7 +34,7 @@ def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):
         for number, values in enumerate(points):
             tifffile.imwrite(tmp_path / "p.tiff", np.vstack([values, values * 0]), photometric="rgb")
             archive.add(tmp_path / "p.tiff", f"scene_points{number:06d}.tiff")
-    assert [clip.take.name for clip in open_stereo(tmp_path, {})] == ["dataset_1/keyframe_1"]
+    assert [clip.take.name for clip in open_stereo(tmp_path, FootageOptions())] == ["dataset_1/keyframe_1"]
     result = fathomer.depth.evaluate(depth_model, tmp_path)
     assert result.frames == 4 and list(result.keyframes) == ["dataset_8/keyframe_0", "dataset_8/keyframe_1"]
     assert all(scores["sgbm"] < min(2.5, scores["constant"] / 2) for scores in result.keyframes.values())
@@ -79,7 +80,7 @@ def test_hamlyn_da_vinci_has_its_published_calibration_and_split(footage, tmp_pa
     pairs = [[cv2.resize(eye, (384, 192)) for eye in pair] for pair in eyes_of(footage)]
     for part, chosen in (("train", pairs[:3]), ("test", pairs[3:5])):
         write_eyes(tmp_path / part, chosen, ("image_0/{:06d}.png", "image_1/{:06d}.png"))
-    training, test = (open_stereo(tmp_path, {}, purpose)[0] for purpose in ("train", "test"))
+    training, test = (open_stereo(tmp_path, FootageOptions(), purpose)[0] for purpose in ("train", "test"))
     assert (len(training.indices), len(test.indices)) == (3, 2) and test.calibration.rig.baseline_mm == pytest.approx(
         5.63117
     )

@@ -11,8 +11,8 @@ from fathomer import InputError
 from fathomer.core.settings import merged
 from fathomer.depth import Prediction
 from fathomer.depth.geometry.rig import Pinhole
-from fathomer.io.frames import open_frames
 from fathomer.io.images import as_image, resize
+from fathomer.io.sources import open_frames
 from fathomer.runtime.engine import onnxruntime_graph
 from tests.support import TINY_DEPTH, eyes_of, raw_frames, write_eyes, write_opencv, write_video
 

@@ -13,11 +13,12 @@ from fathomer.depth.training.job import DepthJob
 from fathomer.depth.training.paper_loss import adversarial_losses
 from fathomer.runtime.graphs import count_parameters
 from fathomer.training.job import Position
+from fathomer.training.options import RecipeOptions
 from tests.support import TINY_PAPER
 
 
 def settings(preset, **options):
-    return PIPELINE.configure({"preset": preset, **options})
+    return PIPELINE.configure(RecipeOptions.of({"preset": preset, **options}))
 
 
 @pytest.mark.parametrize(

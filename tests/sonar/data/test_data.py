@@ -11,6 +11,7 @@ import fathomer
 from fathomer import InputError
 from fathomer.io.images import write_image
 from fathomer.sonar.data.annotations import Box, read_annotated
+from fathomer.sonar.data.options import ArrayKeys
 from fathomer.sonar.data.pairs import BACKGROUND, MATCH, OTHER_CLASS, read_pairs
 from fathomer.sonar.data.protocol import Labelled, split
 from fathomer.sonar.data.sources import scoring_pairs, training_pairs
@@ -131,7 +132,7 @@ def test_a_pair_list_cuts_windows_that_are_zero_beyond_the_frame(tmp_path):
         "Frame A;x_a;y_a;Frame B;x_b;y_b;Label;kind\n"
         "f.png;100;50;f.png;10;50;TRUE;\nf.png;100;50;f.png;150,0;50;0;Background\n"
     )
-    pairs = scoring_pairs(tmp_path / "p.csv", "test", {})
+    pairs = scoring_pairs(tmp_path / "p.csv", "test", ArrayKeys())
     assert pairs.pairs.tolist() == [[0, 1], [0, 2]] and pairs.kinds.tolist() == [MATCH, BACKGROUND]
     assert np.array_equal(pairs.patches[0], FRAME[2:98, 52:148]) and not pairs.patches[1][:, :38].any()
 
@@ -141,13 +142,13 @@ def test_other_peoples_hdf5_arrays_are_found_by_shape(tmp_path, channels_last):
     patches = np.random.default_rng(0).integers(0, 256, (16, 2, 96, 96), np.uint8)
     with h5py.File(tmp_path / "a.hdf5", "w") as file:
         file["X"], file["y"] = ((np.moveaxis(patches, 1, 3) if channels_last else patches) / 255, np.arange(16) % 2)
-    pairs = scoring_pairs(tmp_path / "a.hdf5", "test", {})
+    pairs = scoring_pairs(tmp_path / "a.hdf5", "test", ArrayKeys())
     assert np.array_equal(pairs.patches[pairs.pairs], patches) and pairs.labels[:2].tolist() == [False, True]
     assert [len(part.pairs) for part in training_pairs([tmp_path / "a.hdf5"], {}, {})] == [12, 4]
     with h5py.File(tmp_path / "a.hdf5", "a") as file:
         file["other"] = np.zeros(16)
     with pytest.raises(InputError, match="--labels-key"):
-        scoring_pairs(tmp_path / "a.hdf5", "test", {})
+        scoring_pairs(tmp_path / "a.hdf5", "test", ArrayKeys())
     assert scoring_pairs(tmp_path / "a.hdf5", "test", {"labels_key": "y"}).labels.sum() == 8
 
 

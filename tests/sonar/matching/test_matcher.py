@@ -20,6 +20,7 @@ from fathomer.sonar.networks.dropout import Dropout, SampledDropout
 from fathomer.sonar.networks.pair import PairNetwork
 from fathomer.sonar.patches import cut
 from fathomer.sonar.training.pair_job import PairJob
+from fathomer.training.options import RecipeOptions
 from tests.support import TINY_SONAR
 
 
@@ -34,7 +35,7 @@ def patches(pairs_file):
     [("densenet-two-channel", 51_430), ("densenet-siamese", 16_725_485), ("vgg-siamese", 3_281_840)],
 )
 def test_the_papers_parameter_counts_as_keras_counts(preset, count):
-    network = PairNetwork(PIPELINE.configure({"preset": preset}).network)
+    network = PairNetwork(PIPELINE.configure(RecipeOptions.of({"preset": preset})).network)
     assert sum(values.numel() for values in network.state_dict().values() if values.is_floating_point()) == count
 
 
@@ -189,7 +190,7 @@ def test_descriptors_learn_from_a_teacher_and_fine_tune_without_it(pairs_file, t
 
 
 def test_shared_patches_are_paired_by_class_and_warp(pairs_file):
-    config, parts = PIPELINE.configure({"preset": "cnn-siamese"}), read_pairs(pairs_file)
+    config, parts = PIPELINE.configure(RecipeOptions.of({"preset": "cnn-siamese"})), read_pairs(pairs_file)
     data = parts["train"]
     batch = PairJob(PairNetwork(config.network), config, data, parts["validation"], None).load(np.arange(0, 896, 7))
     known = {patch.tobytes(): name for patch, name in zip(data.patches, data.classes, strict=True)}

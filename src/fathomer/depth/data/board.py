@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,10 +13,11 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.core.progress import tracked
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions, PairingOptions
 from fathomer.depth.data.source import open_stereo
-from fathomer.io.files import new_file, replacing
+from fathomer.io.files import replacing
 from fathomer.io.frames import spread
+from fathomer.io.results import result_file
 
 _MOST_FRAMES, _MOST_VIEWS, _FEWEST_VIEWS, _FEWEST_CORNERS = 150, 40, 5, 8
 _WORST_ERROR_PX = 2.0
@@ -65,15 +66,13 @@ def _board(spec: str) -> tuple[Array, Detector]:
     return np.array([(x, y, 0) for y in range(rows) for x in range(columns)], np.float32) * square_mm, checker
 
 
-def calibrate(
-    data: PathLike, board: str, out: PathLike, overwrite: bool = False, **source: Unpack[SourceOptions]
-) -> BoardCalibration:
+def calibrate(data: PathLike, board: str, out: PathLike, overwrite: bool = False, **source: Any) -> BoardCalibration:
     """Calibrate a rig and write an OpenCV YAML file, in millimetres and with the image size."""
     positions, detect = _board(board)
-    out = new_file(out, overwrite)
+    out = result_file(out, [data], overwrite)
     if out.suffix.lower() not in (".yaml", ".yml", ".json", ".xml"):
         raise InputError(out, "the suffix names no calibration format", "End the name in .yaml")
-    clip = open_stereo(data, source, calibrated=False)[0]
+    clip = open_stereo(data, PairingOptions.of(source).as_group(FootageOptions), calibrated=False)[0]
 
     def corners(pair: tuple[int, Array, Array]) -> tuple[Array, Array, Array] | None:
         left, right = (detect(cv2.cvtColor(eye, cv2.COLOR_RGB2GRAY)) for eye in pair[1:])

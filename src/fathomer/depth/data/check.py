@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.depth.data.clip import Clip, Pair
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo
 from fathomer.depth.matching import find_features, is_dark, match_features, refine_matches, sgbm
 from fathomer.io.files import output_folder
@@ -181,9 +181,9 @@ def _picture(clip: Clip, result: Check) -> Array:
     return grid([resize(panel, (size[0], len(panel))) for panel in panels], 3)
 
 
-def check(data: PathLike, out: PathLike | None = None, **source: Unpack[SourceOptions]) -> Check:
+def check(data: PathLike, out: PathLike | None = None, **source: Any) -> Check:
     """Measure footage, and say what stands in the way of training. With `out`, write a picture and a page."""
-    clips = open_stereo(data, source)
+    clips = open_stereo(data, FootageOptions.of(source))
     checks = [check_clip(clip) for clip in clips]
     shown = next((i for i, one in enumerate(checks) if not one.ok), 0)
     result = replace(checks[shown], frames=sum(one.frames for one in checks))

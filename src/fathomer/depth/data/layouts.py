@@ -14,8 +14,10 @@ from fathomer.depth.data.pairing import find_eyes, pair_folders
 from fathomer.depth.data.truth import Truth, TruthReader
 from fathomer.depth.geometry.description import Description
 from fathomer.io.files import child_named, children
-from fathomer.io.frames import Frames, ImageFiles, open_frames
+from fathomer.io.frames import Frames
+from fathomer.io.image_files import ImageFiles
 from fathomer.io.images import read_pixels
+from fathomer.io.sources import open_frames
 
 Purpose = Literal["train", "test"]
 Protocol = Literal["plain", "scared", "serv-ct"]

@@ -1,41 +1,49 @@
-"""The options of everything that reads stereo footage."""
+"""The options of everything that reads stereo footage. Each is worked out from the files when it is left out."""
 
-from collections.abc import Sequence
-from typing import Literal, TypedDict
+from pathlib import Path
+from typing import Any, Literal
 
-from fathomer.core.arrays import PathLike
-from fathomer.core.settings import Settings
-from fathomer.io.frames import Selection
+from fathomer.core.options import FrameSelection, Options, option
 
 Packing = Literal["mono", "side-by-side", "stacked", "rows"]
 
 
-class SourceOptions(TypedDict, total=False):
-    """Keyword arguments that say how to read footage. Each is worked out from the files when left out."""
+class CaptureOptions(FrameSelection):
+    """How the recorder stored the picture."""
 
-    calibration: PathLike | Sequence[PathLike] | None
-    calibration_size: str | Sequence[int] | None  # "WxH", for a calibration that states none
-    focal_px: float | None  # with `baseline_mm`, in place of a file
-    baseline_mm: float | None
-    raw: bool | None  # whether the frames still need rectifying
-    frames: Selection
-    packing: Packing | None
-    crop: str | Sequence[int] | None  # "X,Y,W,H" in one eye's pixels, or "auto"
-    swap_eyes: bool
-    time_offset: int  # left frame n goes with right frame n + time_offset
+    packing: Packing | None = option(help="side-by-side, stacked, rows or mono; recognised by default.")
+    crop: str | tuple[int, ...] | None = option(help="X,Y,W,H in one eye's pixels, or auto.", parsed_as=str)
+    swap_eyes: bool = option(False, help="The first eye is the right one.")
 
 
-class SourceEntry(Settings):
-    """One of the `sources` in a configuration file: a path, and its `SourceOptions`."""
+class RigOptions(Options):
+    """Which rig filmed it."""
+
+    calibration: Any = option(help="The rig's calibration; repeat it for a rig in several files.", parsed_as=list[Path])
+    calibration_size: str | tuple[int, ...] | None = option(
+        help="WxH of the frames that were calibrated, if the file does not say.",
+        parsed_as=str,
+    )
+    focal_px: float | None = option(help="With --baseline-mm, a rectified rig without a file.")
+    baseline_mm: float | None = option(help="The distance between the cameras; it overrides the file's.")
+    raw: bool | None = option(help="Whether the frames still need rectifying.", flag="--raw/--rectified")
+
+
+class PairingOptions(CaptureOptions):
+    """How to get both eyes' pictures."""
+
+    time_offset: int = option(0, help="Left frame n goes with right frame n plus this.")
+
+
+class OneEyeOptions(CaptureOptions, RigOptions):
+    """How to read one eye's frames."""
+
+
+class FootageOptions(PairingOptions, OneEyeOptions):
+    """How to read stereo footage."""
+
+
+class ConfiguredSource(FootageOptions):
+    """One of the `sources` in a configuration file."""
 
     data: str
-    calibration: str | list[str] | None = None
-    calibration_size: str | list[int] | None = None
-    focal_px: float | None = None
-    baseline_mm: float | None = None
-    raw: bool | None = None
-    frames: str | None = None
-    packing: Packing | None = None
-    crop: str | list[int] | None = None
-    swap_eyes: bool | None = None
-    time_offset: int | None = None

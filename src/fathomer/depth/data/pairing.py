@@ -6,9 +6,10 @@ from pathlib import Path
 
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.io.files import children
-from fathomer.io.frames import VIDEO_SUFFIXES, Frames, ImageFiles, open_frames
-from fathomer.io.images import IMAGE_SUFFIXES
+from fathomer.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, children
+from fathomer.io.frames import Frames
+from fathomer.io.image_files import ImageFiles
+from fathomer.io.sources import open_frames
 
 _NUMBERED = [
     ("image_2", "image_3"),

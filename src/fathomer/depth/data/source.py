@@ -8,11 +8,11 @@ import numpy as np
 from fathomer.core.arrays import PathLike, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.core.settings import integers, picked
+from fathomer.core.settings import integers
 from fathomer.depth.data.capture import SQUEEZE, Capture, find_crop, find_packing, is_combed, unpack
 from fathomer.depth.data.clip import Clip, stored_frames
 from fathomer.depth.data.layouts import Purpose, Take, find_takes
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions, RigOptions
 from fathomer.depth.data.overlay import find_overlay
 from fathomer.depth.geometry.description import Description
 from fathomer.depth.geometry.rig import Calibration, same_shape
@@ -25,15 +25,14 @@ _SMALLEST_EYE_PX = 32
 
 
 def open_stereo(
-    data: PathLike, options: SourceOptions, purpose: Purpose = "train", calibrated: bool = True
+    data: PathLike, options: FootageOptions, purpose: Purpose = "train", calibrated: bool = True
 ) -> list[Clip]:
     """The clips under a path. `frames` counts through all of them in order."""
-    picked(options, SourceOptions)
     path = existing(data)
     takes = find_takes(path, purpose)
-    offset = options.get("time_offset") or 0
+    offset = options.time_offset
     lengths = [_length(take, offset, path) for take in takes]
-    chosen = np.array(select(sum(lengths), options.get("frames"), path))
+    chosen = np.array(select(sum(lengths), options.frames, path))
     clips = []
     for take, start, length in zip(takes, np.cumsum([0, *lengths]), lengths, strict=False):
         indices = chosen[(chosen >= start) & (chosen < start + length)] - start
@@ -54,12 +53,12 @@ def _length(take: Take, offset: int, path: PathLike) -> int:
     return len(take.left)
 
 
-def _clip(take: Take, indices: list[int], options: SourceOptions, samples: int, path: PathLike) -> Clip:
-    offset, swapped = options.get("time_offset") or 0, options.get("swap_eyes", False)
+def _clip(take: Take, indices: list[int], options: FootageOptions, samples: int, path: PathLike) -> Clip:
+    offset, swapped = options.time_offset, options.swap_eyes
     stored = list(stored_frames(take, take.left.spread(indices, samples), offset, swapped))
     if not stored:
         raise InputError(path, "none of the sampled frames can be read", "Check the files named above")
-    packing = "mono" if take.right is not None else options.get("packing") or take.packing
+    packing = "mono" if take.right is not None else options.packing or take.packing
     packing = packing or find_packing([pair[1] for pair in stored[:: max(1, len(stored) // 3)][:3]])
     if take.right is None and packing == "mono":
         remedy = "Give both eyes' footage, or name the packing with --packing side-by-side, stacked or rows"
@@ -77,7 +76,7 @@ def _clip(take: Take, indices: list[int], options: SourceOptions, samples: int, 
     capture = Capture(
         packing=packing,
         eye_size=size,
-        crop=find_crop(options.get("crop"), [eye for _, both in usable for eye in both]),
+        crop=find_crop(options.crop, [eye for _, both in usable for eye in both]),
         interlaced=packing != "rows" and (take.left.interlaced or any(is_combed(both[0]) for _, both in usable)),
         swapped=swapped,
     )
@@ -86,33 +85,33 @@ def _clip(take: Take, indices: list[int], options: SourceOptions, samples: int, 
     return Clip(take, indices, capture, offset, overlays, samples=pairs)
 
 
-def given_description(options: SourceOptions, size: Size) -> Description | None:
+def given_description(options: RigOptions, size: Size) -> Description | None:
     """The calibration that the options name, for pictures of this size."""
-    focal_px, baseline_mm = options.get("focal_px"), options.get("baseline_mm")
+    focal_px, baseline_mm = options.focal_px, options.baseline_mm
     if focal_px is None:
-        return Description.read(files) if (files := options.get("calibration")) else None
-    if baseline_mm is None or options.get("calibration"):
+        return Description.read(files) if (files := options.calibration) else None
+    if baseline_mm is None or options.calibration:
         raise InputError("--focal-px", "it goes with --baseline-mm, in place of --calibration", "Give those two alone")
     return Description.of_rig(focal_px, baseline_mm, _stated_size(options) or size)
 
 
-def _stated_size(options: SourceOptions) -> Size | None:
-    stated = options.get("calibration_size")
+def _stated_size(options: RigOptions) -> Size | None:
+    stated = options.calibration_size
     return None if stated is None else integers(stated, "--calibration-size", "WxH")  # type: ignore[return-value]
 
 
-def fitting_calibrations(description: Description, capture: Capture, options: SourceOptions) -> list[Calibration]:
+def fitting_calibrations(description: Description, capture: Capture, options: RigOptions) -> list[Calibration]:
     """The description fitted as raw, as rectified or as both: whatever the frames and options allow."""
     if stated := _stated_size(options):
         description = description.with_size(stated)
-    raw = options.get("raw")
+    raw = options.raw
     if raw and True not in description.kinds:
         raise InputError(description.origin, "it describes rectified frames only", "Give the raw cameras' calibration")
     fitted, errors = [], []
     for kind in [raw] if raw is not None and raw in description.kinds else description.kinds:
         try:
             squeeze = SQUEEZE[capture.packing]
-            calibration = description.fit(kind, capture.eye_size, capture.crop, squeeze, options.get("baseline_mm"))
+            calibration = description.fit(kind, capture.eye_size, capture.crop, squeeze, options.baseline_mm)
             fitted.append(calibration.rectified() if raw is False else calibration)
         except InputError as error:
             errors.append(error)
@@ -121,10 +120,10 @@ def fitting_calibrations(description: Description, capture: Capture, options: So
     return fitted
 
 
-def _calibration(clip: Clip, options: SourceOptions) -> Calibration | None:
+def _calibration(clip: Clip, options: FootageOptions) -> Calibration | None:
     description = given_description(options, clip.size) or clip.take.description()
     if description is None:
-        if options.get("baseline_mm") is not None:
+        if options.baseline_mm is not None:
             raise InputError("--baseline-mm", "there is no calibration for it to correct", "Give --focal-px too")
         return None
     candidates = fitting_calibrations(description, clip.capture, options)

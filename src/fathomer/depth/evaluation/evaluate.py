@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Unpack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from fathomer.core.progress import tracked
 from fathomer.depth.data.capture import Capture
 from fathomer.depth.data.check import Check, require_usable
 from fathomer.depth.data.clip import Clip, Pair
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo, with_known_rig
 from fathomer.depth.data.truth import Truth
 from fathomer.depth.evaluation.metrics import RunningMedian, depth_errors, disparity_errors, ssim_map
@@ -174,13 +174,12 @@ def _means(rows: Iterable[Figures]) -> Figures:
     return {key: float(np.mean(found)) for key, found in values.items() if found}
 
 
-def evaluate(
-    model: DepthModel | PathLike, data: PathLike, out: PathLike | None = None, **source: Unpack[SourceOptions]
-) -> Evaluation:
+def evaluate(model: DepthModel | PathLike, data: PathLike, out: PathLike | None = None, **source: Any) -> Evaluation:
     """Score a model on stereo footage, and on its ground truth if it has any. With `out`, write a page."""
+    options = FootageOptions.of(source)
     model = model if isinstance(model, DepthModel) else load_depth(model)
     known = [rig.calibration for rig in model.details.rigs if rig.calibration is not None]
-    clips = [with_known_rig(clip, known, source.get("raw")) for clip in open_stereo(data, source, "test")]
+    clips = [with_known_rig(clip, known, options.raw) for clip in open_stereo(data, options, "test")]
     medians = {method: RunningMedian() for method in METHODS[:2]}
     rows: dict[str, list[Figures]] = defaultdict(list)
     pictures: list[Array] = []

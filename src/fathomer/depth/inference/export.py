@@ -20,8 +20,8 @@ from fathomer.depth.geometry.rig import Calibration, Pinhole, ray_image, rectify
 from fathomer.depth.inference.model import DepthModel
 from fathomer.depth.inference.view import View
 from fathomer.depth.matching import BLACK_LEVEL
-from fathomer.io.frames import open_stream
 from fathomer.io.images import resize
+from fathomer.io.sources import open_stream
 from fathomer.nn.sampling import resize_inside_graph
 from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -11,15 +11,15 @@ import numpy as np
 from fathomer.core.arrays import Array, PathLike, size_of
 from fathomer.core.concurrency import batched, prefetched
 from fathomer.core.errors import InputError
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import OneEyeOptions
 from fathomer.depth.data.overlay import blank
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
 from fathomer.depth.geometry.rig import rectify, unrectified_depth, unrectify
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.view import View, resolve_view
 from fathomer.depth.matching import outside_picture
-from fathomer.io.frames import Stream, open_stream
 from fathomer.io.images import as_image, resize
+from fathomer.io.sources import Stream, open_stream
 from fathomer.runtime.engine import EngineName, open_graph
 from fathomer.runtime.model_folder import ModelFolder
 
@@ -74,37 +74,36 @@ class DepthModel:
 
         return DepthGraph(DepthNetwork.load(self.folder), self.details.error, self.details.familiarity).eval()
 
-    def predict(self, frame: PathLike | Array, **options: Unpack[SourceOptions]) -> Prediction:
+    def predict(self, frame: PathLike | Array, **options: Any) -> Prediction:
         """Predict on a path or an RGB array, of any resolution of the rig."""
         return self.predict_batch([frame], **options)[0]
 
-    def predict_batch(
-        self, images: Sequence[PathLike | Array] | Array, **options: Unpack[SourceOptions]
-    ) -> list[Prediction]:
+    def predict_batch(self, images: Sequence[PathLike | Array] | Array, **options: Any) -> list[Prediction]:
         """Predict on several frames, which may differ in size."""
+        reading = OneEyeOptions.of(options)
 
         def prepare(frame: PathLike | Array) -> Prepared:
             image, from_file = as_image(frame), not isinstance(frame, np.ndarray)
-            view = resolve_view(self.details, image, options, frame if from_file else "the frame", from_file)
+            view = resolve_view(self.details, image, reading, frame if from_file else "the frame", from_file)
             return self.prepare(image, view)
 
         return [result for chunk in batched(map(prepare, images), _BATCH) for result in self.run(chunk)]
 
     def stream(
-        self, source: PathLike | int | Iterable[Array] | Stream, steady: float = 0.0, **options: Unpack[SourceOptions]
+        self, source: PathLike | int | Iterable[Array] | Stream, steady: float = 0.0, **options: Any
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
         `steady`, from 0 to below 1, damps flicker.
         """
-        steadier = Steadier(steady)
-        stream = source if isinstance(source, Stream) else open_stream(source, options.get("frames"))
+        reading, steadier = OneEyeOptions.of(options), Steadier(steady)
+        stream = source if isinstance(source, Stream) else open_stream(source, reading.frames)
 
         def prepared() -> Iterator[Prepared]:
             views: dict[tuple[int, ...], View] = {}
-            for name, frame in stream.frames:
+            for name, frame, _ in stream.frames:
                 if frame.shape not in views:
-                    views[frame.shape] = resolve_view(self.details, frame, options, stream.origin, inspect=True)
+                    views[frame.shape] = resolve_view(self.details, frame, reading, stream.origin, inspect=True)
                 yield self.prepare(frame, views[frame.shape], name)
 
         # Reading ahead would only make a camera's frames stale.

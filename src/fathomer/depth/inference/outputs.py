@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -15,7 +15,7 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import prefetched
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import OneEyeOptions
 from fathomer.depth.data.pairing import left_frames
 from fathomer.depth.inference.cloud import write_ply
 from fathomer.depth.inference.model import DepthModel, load_depth
@@ -23,8 +23,8 @@ from fathomer.depth.inference.page import UNFAMILIAR, add_prediction
 from fathomer.depth.inference.result import Prediction
 from fathomer.io.csv_files import write_table
 from fathomer.io.files import output_folder, write_json
-from fathomer.io.frames import Stream, open_stream
 from fathomer.io.images import write_image
+from fathomer.io.sources import Stream, open_stream
 from fathomer.reports.colour_maps import colourise
 from fathomer.reports.page import Report
 
@@ -96,12 +96,12 @@ def predict(
     save: Collection[str] | None = None,
     steady: float = 0.0,
     colour_range: tuple[float, float] | None = None,
-    **options: Unpack[SourceOptions],
+    **options: Any,
 ) -> Predictions:
     """Write depth for every frame. `save` picks among `OUTPUTS`; by default arrays, previews and a page."""
     model = model if isinstance(model, DepthModel) else load_depth(model)
     is_folder = not isinstance(source, int) and Path(source).is_dir()
-    stream = open_stream(left_frames(Path(str(source))) if is_folder else source, options.get("frames"))
+    stream = open_stream(left_frames(Path(str(source))) if is_folder else source, OneEyeOptions.of(options).frames)
     outputs, results = _outputs(save, stream), model.stream(stream, steady, **options)
     if colour_range is not None and not 0 <= colour_range[0] < colour_range[1] < 1e9:
         raise InputError("--range", "it must run from a lower value to a higher one", "Correct it")

@@ -14,7 +14,7 @@ from fathomer.depth.data.capture import (
     is_combed,
     unpack,
 )
-from fathomer.depth.data.options import Packing, SourceOptions
+from fathomer.depth.data.options import OneEyeOptions, Packing
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.data.source import fitting_calibrations, given_description
 from fathomer.depth.details import DepthDetails, KnownRig
@@ -32,20 +32,20 @@ class View:
     overlay: Overlay | None = None
 
 
-def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, origin: object, inspect: bool) -> View:
+def resolve_view(details: DepthDetails, frame: Array, options: OneEyeOptions, origin: object, inspect: bool) -> View:
     """The view for frames like this one.
 
     The frame's content is searched for a second eye if its shape suggests one, or if `inspect` allows the time.
     """
-    own = bool(options.get("calibration") or options.get("focal_px"))
-    packing = options.get("packing") or _packing(details, frame, inspect or own)
+    own = bool(options.calibration or options.focal_px)
+    packing = options.packing or _packing(details, frame, inspect or own)
     eye = unpack(frame, packing)[0]
     capture = Capture(
         packing=packing,
         eye_size=size_of(eye),
-        crop=find_crop(options.get("crop"), [eye]),
+        crop=find_crop(options.crop, [eye]),
         interlaced=inspect and packing != "rows" and len(eye) > 8 and is_combed(eye),
-        swapped=options.get("swap_eyes") or details.rigs[0].capture.swapped,
+        swapped=options.swap_eyes or details.rigs[0].capture.swapped,
     )
     if description := given_description(options, capture.picture_size):
         trained_raw = any(rig.calibration and rig.calibration.raw for rig in details.rigs)
@@ -66,9 +66,9 @@ def resolve_view(details: DepthDetails, frame: Array, options: SourceOptions, or
         )
     rig, fit = fits[0]
     calibration = rig.calibration and rig.calibration.resized(fit.picture_size)
-    if options.get("raw") and (calibration is None or calibration.raw is None):
+    if options.raw and (calibration is None or calibration.raw is None):
         raise InputError(origin, "the model knows no raw camera", "Give the raw cameras' --calibration")
-    if calibration is not None and options.get("raw") is False:
+    if calibration is not None and options.raw is False:
         calibration = calibration.rectified()
     return View(fit, calibration, rig.overlay)
 

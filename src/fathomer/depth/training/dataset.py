@@ -13,14 +13,14 @@ from fathomer.core.progress import log
 from fathomer.depth.config import DepthConfig
 from fathomer.depth.data.check import Check, require_usable
 from fathomer.depth.data.clip import Clip
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.data.source import open_stereo
 from fathomer.depth.details import DepthDetails, KnownRig, Scale
 from fathomer.depth.training.cache import CachedPairs, Preparation, cache_pairs
 from fathomer.io.frames import spread
 
-Source = tuple[PathLike, SourceOptions]
+Source = tuple[PathLike, FootageOptions]
 
 _PAIRS_A_MINUTE = 160  # preparing this many takes about a tenth of a minute on two cores
 _STRETCHES = 3  # one alone, such as the start, may be unlike all the rest

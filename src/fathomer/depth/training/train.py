@@ -3,17 +3,16 @@
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any
 
 from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
-from fathomer.core.settings import picked
 from fathomer.depth.config import PIPELINE, DepthConfig
-from fathomer.depth.data.options import SourceEntry, SourceOptions
+from fathomer.depth.data.options import ConfiguredSource, FootageOptions
 from fathomer.depth.details import DepthDetails
 from fathomer.depth.training.dataset import Dataset, Source, build_dataset
+from fathomer.depth.training.options import DepthTrainOptions
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.training.config import TrainOptions
 from fathomer.training.run import Run
 
 if TYPE_CHECKING:
@@ -23,21 +22,9 @@ if TYPE_CHECKING:
 OWN_CACHE = ".fathomer-cache"
 
 
-class CacheOption(TypedDict, total=False):
-    """Where to keep the prepared frames for later runs. By default they are deleted."""
-
-    cache: PathLike | None
-
-
-class DepthTrainOptions(TrainOptions, SourceOptions, CacheOption, total=False):
-    """Keyword arguments of `train`."""
-
-    encoder: str | None  # a DINOv2 folder or hub name, in place of the `accurate` preset's own
-
-
-def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTrainOptions]) -> ModelFolder:
+def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> ModelFolder:
     """Learn a model from one or more stereo sources, and write it to the folder `out`."""
-    return train_network(data, out, options)
+    return train_network(data, out, DepthTrainOptions.of(options))
 
 
 def train_network(
@@ -47,9 +34,9 @@ def train_network(
     alter: Callable[["DepthJob"], None] | None = None,
 ) -> ModelFolder:
     """As `train`, with a chance to alter the job before the first step."""
-    training_options, reading, _ = picked(options, TrainOptions, SourceOptions, DepthTrainOptions)
-    kept_cache, encoder = options.get("cache"), options.get("encoder")
-    with PIPELINE.start(out, training_options, {"network": {"pretrained": str(encoder)}} if encoder else {}) as run:
+    reading = options.as_group(FootageOptions)
+    kept_cache, encoder = options.cache, options.encoder
+    with PIPELINE.start(out, options, {"network": {"pretrained": str(encoder)}} if encoder else {}) as run:
         cache = Path(kept_cache) if kept_cache else run.folder.path / OWN_CACHE
         sources = [(path, reading) for path in as_paths(data)] + _configured_sources(run)
         if not sources:
@@ -69,14 +56,14 @@ def train_network(
 
 def _configured_sources(run: Run[DepthConfig]) -> list[Source]:
     """The configuration's sources, with their paths taken from the file's folder."""
-    file = run.options.get("config")
+    file = run.options.config
     base = Path(file).parent if isinstance(file, str | Path) else Path()
     sources: list[Source] = []
     for entry in run.config.sources:
-        values = SourceEntry.parse(entry, file or "sources").model_dump(exclude_none=True)
+        values = ConfiguredSource.parse(entry, file or "sources").given()
         if "calibration" in values:
             values["calibration"] = [base / path for path in as_paths(values["calibration"])]
-        sources.append((base / values.pop("data"), cast(SourceOptions, values)))
+        sources.append((base / values.pop("data"), FootageOptions.of(values)))
     return sources
 
 

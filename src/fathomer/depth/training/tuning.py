@@ -4,28 +4,24 @@ import shutil
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.core.settings import picked
 from fathomer.depth.config import PIPELINE, DepthConfig
-from fathomer.depth.data.options import SourceOptions
+from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.inference.model import DepthModel
-from fathomer.depth.training.train import OWN_CACHE, CacheOption, DepthTrainOptions, train, train_network
+from fathomer.depth.training.options import DepthTrainOptions, DepthTuneOptions, PruneOptions
+from fathomer.depth.training.train import OWN_CACHE, train, train_network
 from fathomer.reports.table import Table
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.training.config import LENGTHS, TrainOptions
-from fathomer.training.tuning import SearchOptions, SearchSpace, Study, search, time_ms
+from fathomer.training.config import LENGTHS
+from fathomer.training.tuning import SearchSpace, Study, search, time_ms
 
 if TYPE_CHECKING:
     from optuna import Trial
-
-
-class DepthTuneOptions(DepthTrainOptions, SearchOptions, total=False):
-    """Keyword arguments of `tune`. The length is each trial's."""
 
 
 def suggest(trial: "Trial", base: DepthConfig) -> dict[str, Any]:
@@ -57,20 +53,21 @@ def latency_ms(folder: ModelFolder) -> float:
     return time_ms(lambda: model.graph(frame), 40)
 
 
-def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[DepthTuneOptions]) -> Study:
+def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> Study:
     """Search on held-out pairs, and write trials.csv, trials.png and best.yaml."""
-    searching, training, reading, caching = picked(options, SearchOptions, TrainOptions, SourceOptions, CacheOption)
-    cache = caching.get("cache") or Path(out) / OWN_CACHE
+    searching = DepthTuneOptions.of(options)
+    reading = searching.as_group(FootageOptions).given()
+    cache = searching.cache or Path(out) / OWN_CACHE
     space = SearchSpace(
         PIPELINE,
         suggest,
         lambda base: base.network.wiring.model_dump(),
-        lambda folder, own: train(data, folder, cache=cache, **reading | own),
+        lambda folder, own: train(data, folder, cache=cache, **reading | own.given()),
         latency_ms,
         graphs_of,
     )
-    study = search(space, out, training, searching)
-    if not caching.get("cache") and all(trial["state"] != "running" for trial in study.trials):
+    study = search(space, out, searching)
+    if not searching.cache and all(trial["state"] != "running" for trial in study.trials):
         shutil.rmtree(cache, ignore_errors=True)
     return study
 
@@ -100,7 +97,7 @@ def prune(
     data: PathLike | Sequence[PathLike],
     out: PathLike,
     keep: float = 0.5,
-    **options: Unpack[DepthTrainOptions],
+    **options: Any,
 ) -> Pruning:
     """Drop weak edges until `keep` of each block's nodes are left, and fine-tune, by default for two minutes."""
     import torch
@@ -108,6 +105,8 @@ def prune(
     from fathomer.depth.training.job import DepthJob
     from fathomer.nn.pruning import prune_network
 
+    pruning = PruneOptions.of(options)
+    pruning.refuse(["preset", "start_from"], "pruning starts from the model that it is given")
     source = ModelFolder.open(model, "depth")
     if not source.manifest.wirings or not 0 < keep < 1:
         raise InputError(model, "pruning needs a wired model, and --keep between 0 and 1", "Correct one of them")
@@ -129,8 +128,8 @@ def prune(
             **validation,
         }
 
-    if not any(options.get(name) for name in LENGTHS):
-        options["minutes"] = 2
+    if not pruning.given().keys() & LENGTHS:
+        pruning = pruning.updated(minutes=2)
     before = figures(source, {})
-    pruned = train_network(data, out, {**options, "start_from": model}, score_and_prune)
+    pruned = train_network(data, out, pruning.as_group(DepthTrainOptions).updated(start_from=model), score_and_prune)
     return Pruning(before | scores, figures(pruned, pruned.manifest.training["validation"]))

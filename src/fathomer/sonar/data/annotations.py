@@ -12,8 +12,8 @@ from fathomer.core import limits
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.documents import parse_document, read_mapping
-from fathomer.io.files import natural_order, read_text
-from fathomer.io.images import IMAGE_SUFFIXES, image_size
+from fathomer.io.files import IMAGE_SUFFIXES, natural_order, read_text
+from fathomer.io.images import image_size
 
 _NOT_OBJECTS = {"wall", "background"}
 _NAME_FILES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")

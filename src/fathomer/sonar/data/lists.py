@@ -11,7 +11,8 @@ from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.io.csv_files import Row, read_table
 from fathomer.io.files import child_named
-from fathomer.io.images import as_image, resize, to_uint8
+from fathomer.io.images import as_image, resize
+from fathomer.io.intensity import to_uint8, white_level
 from fathomer.sonar.data.annotations import class_key
 from fathomer.sonar.data.pairs import (
     BACKGROUND,
@@ -139,7 +140,7 @@ def read_pair_arrays(path: Path, part: str, pairs_key: str | None = None, labels
         for block in blocks:
             values = stack[block] if stack.shape[1] == 2 else np.moveaxis(stack[block], -1, 1)
             values = (values - low) / (peak - low) if low < 0 else values
-            values = to_uint8(values, 1.0 if low < 0 else float(peak))
+            values = to_uint8(values, 1.0 if low < 0 else white_level([np.asarray(peak, values.dtype)]))
             patches[block] = [[resize(as_image(patch, grey=True), (PATCH, PATCH)) for patch in pair] for pair in values]
     kinds = np.where(labels.reshape(len(patches), -1)[:, -1] == 1, MATCH, UNKNOWN)
     first: dict[bytes, int] = {}

@@ -10,9 +10,9 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
-from fathomer.io.files import children
-from fathomer.io.frames import ImageFiles, spread
-from fathomer.io.images import IMAGE_SUFFIXES
+from fathomer.io.files import IMAGE_SUFFIXES, children
+from fathomer.io.frames import spread
+from fathomer.io.image_files import ImageFiles
 from fathomer.sonar.data.annotations import Box, class_key, read_annotated
 from fathomer.sonar.data.pairs import BACKGROUND, MATCH, NO_CLASS, OTHER_CLASS, PARTS, PairSet, Scene
 from fathomer.sonar.patches import PATCH, as_patches, cut, resize_fan

@@ -12,7 +12,8 @@ from fathomer.core.concurrency import threaded_map
 from fathomer.io.csv_files import write_table
 from fathomer.io.files import output_folder, write_json
 from fathomer.io.images import write_image
-from fathomer.sonar.recordings.geometry import Fan, Geometry, image_ping, ping_fan
+from fathomer.sonar.recordings.geometry import Fan, image_ping, ping_fan
+from fathomer.sonar.recordings.options import Geometry
 
 GEOMETRY = Geometry(fov_deg=70, near_m=3.0, far_m=15.0, altitude_m=2.5, metres_per_px=0.03)
 _BEAMS, _BINS = 160, 400

@@ -2,29 +2,24 @@
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.io.files import existing, new_file
+from fathomer.io.files import existing
+from fathomer.io.results import result_file
 from fathomer.sonar.data.lists import hold_out, read_pair_arrays, read_pair_list
+from fathomer.sonar.data.options import ArrayKeys, TrainingDataOptions
 from fathomer.sonar.data.pairs import PairSet, read_pairs, write_pairs
 from fathomer.sonar.data.protocol import Labelled, build_part, build_parts, split
 from fathomer.sonar.data.unlabelled import warped_pairs
 from fathomer.sonar.patches import PATCH
-from fathomer.sonar.recordings.geometry import RecordingOptions
+from fathomer.sonar.recordings.options import RecordingOptions
 from fathomer.sonar.recordings.recording import open_recording
 
 _HDF5, _LISTS = (".h5", ".hdf5", ".hdf"), (".csv", ".tsv", ".txt")
 _FITTED = ("train", "validation")
-
-
-class ArrayKeys(TypedDict, total=False):
-    """The names of the arrays in someone else's HDF5 file, where their shapes do not tell."""
-
-    pairs_key: str | None
-    labels_key: str | None
 
 
 def _labelled(path: Path) -> Labelled | None:
@@ -50,7 +45,7 @@ def make_pairs(
     """Write a pairs file from labelled frames or crops, and return a summary of each part."""
     if not 16 <= window_px <= 2048:
         raise InputError(f"--window {window_px}", "it must be from 16 to 2048 pixels", "Correct it")
-    path, out = existing(data), new_file(out, overwrite)
+    path, out = existing(data), result_file(out, [data], overwrite)
     labelled = _require_labelled(path)
     parts = build_parts(labelled, split(labelled, test_classes, validation_classes), side=window_px, seed=seed)
     write_pairs(out, parts)
@@ -62,7 +57,7 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
     path = existing(data)
     if path.suffix.lower() in _HDF5:
         parts = read_pairs(path, [part])
-        pairs = read_pair_arrays(path, part, **keys) if parts is None else parts[part]
+        pairs = read_pair_arrays(path, part, **keys.given()) if parts is None else parts[part]
     elif path.suffix.lower() in _LISTS:
         pairs = read_pair_list(path)
     else:
@@ -71,19 +66,19 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
     return pairs.require_both_labels(path)
 
 
-def training_pairs(data: Sequence[Path], keys: ArrayKeys, reading: RecordingOptions) -> tuple[PairSet, PairSet]:
+def training_pairs(data: Sequence[Path], options: TrainingDataOptions) -> tuple[PairSet, PairSet]:
     """The training and validation parts of all sources.
 
     Crops named after the first source are extra classes: they only train, and keep their pixel scale.
     """
-    found = []
+    keys, found = options.as_group(ArrayKeys), []
     for position, path in enumerate(map(existing, data)):
         if path.suffix.lower() in _HDF5:
-            found.append(read_pairs(path, _FITTED) or hold_out(read_pair_arrays(path, "train", **keys), path))
+            found.append(read_pairs(path, _FITTED) or hold_out(read_pair_arrays(path, "train", **keys.given()), path))
         elif path.suffix.lower() in _LISTS:
             found.append(hold_out(read_pair_list(path), path))
         elif (labelled := _labelled(path)) is None:
-            recording = open_recording(path, **reading)
+            recording = open_recording(path, **options.as_group(RecordingOptions).given())
             log.info("%s has no labels: learning from known warps of its frames.", path)
             found.append(warped_pairs(recording, 0))
         elif labelled.are_crops and position:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from fathomer.io.frames import spread
 from fathomer.io.images import write_image
 from fathomer.reports.page import Report
 from fathomer.reports.table import Table
+from fathomer.sonar.data.options import ArrayKeys
 from fathomer.sonar.data.pairs import BACKGROUND, OTHER_CLASS, PARTS, PairSet
-from fathomer.sonar.data.sources import ArrayKeys, scoring_pairs
+from fathomer.sonar.data.sources import scoring_pairs
 from fathomer.sonar.evaluation.figures import pairs_picture, roc_picture
 from fathomer.sonar.evaluation.metrics import Ranking, auc, auc_interval, calibration_error
 from fathomer.sonar.matching.matcher import PASSES, Matcher, combined, load_matcher
@@ -92,13 +93,13 @@ def evaluate(
     part: str = "test",
     passes: int = PASSES,
     seed: int = 0,
-    **keys: Unpack[ArrayKeys],
+    **keys: Any,
 ) -> Evaluation:
     """Score a pairs file's test part, or a pair list. With `out`, write the figures and a page."""
     if part not in PARTS:
         raise InputError(f"--part {part}", "unknown", f"Choose among {', '.join(PARTS)}")
     matcher = matcher or load_matcher()
-    data = scoring_pairs(pairs, part, keys)
+    data = scoring_pairs(pairs, part, ArrayKeys.of(keys))
     each = matcher.score_members(data.patches, data.pairs, passes, seed)
     whole = combined(each)
     members = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from fathomer.sonar.mapping.pose_graph import adjust
 from fathomer.sonar.mapping.registration import working_scale
 from fathomer.sonar.mapping.rigid import angle_of, moved, rigid
 from fathomer.sonar.matching.matcher import Matcher, load_matcher
-from fathomer.sonar.recordings.geometry import FanShape, RecordingOptions
+from fathomer.sonar.recordings.geometry import FanShape
 from fathomer.sonar.recordings.recording import Recording, open_recording
 
 _SEGMENTS_ON_PAGE = 6
@@ -84,7 +84,7 @@ def mosaic(
     matcher: Matcher | None = None,
     navigation: PathLike | None = None,
     navigation_sigma_m: float = 0.5,
-    **options: Unpack[RecordingOptions],
+    **options: Any,
 ) -> Mosaic:
     """Register a sequence, adjust its poses and blend it. With `out`, write the pictures, trajectory.csv and a page."""
     recording = recording if isinstance(recording, Recording) else open_recording(recording, **options)

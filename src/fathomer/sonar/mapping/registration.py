@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,7 +19,8 @@ from fathomer.sonar.mapping.rigid import angle_of, consensus, fit_points, moved,
 from fathomer.sonar.matching.matcher import Matcher, load_matcher
 from fathomer.sonar.matching.members import DescriptorMember
 from fathomer.sonar.patches import blur, resize_fan
-from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
+from fathomer.sonar.recordings.geometry import Fan, image_fan
+from fathomer.sonar.recordings.options import Geometry
 from fathomer.sonar.recordings.recording import open_recording
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
@@ -178,7 +179,7 @@ def refine(a: Described, b: Described, rough: Array) -> Registration:
     return Registration(ok, motion[:2] if ok else None, quality, overlap=overlap)
 
 
-def _fan(frame: PathLike | Array | Fan, options: RecordingOptions) -> Fan:
+def _fan(frame: PathLike | Array | Fan, options: dict[str, Any]) -> Fan:
     if isinstance(frame, Fan):
         return frame
     if isinstance(frame, np.ndarray):
@@ -191,7 +192,7 @@ def register(
     b: PathLike | Array | Fan,
     out: PathLike | None = None,
     matcher: Matcher | None = None,
-    **options: Unpack[RecordingOptions],
+    **options: Any,
 ) -> Registration:
     """Register two frames. Polar ones become fans first, and the matrix is between those. With `out`, draw it."""
     fans, member = (_fan(a, options), _fan(b, options)), place_member(matcher)

@@ -13,6 +13,7 @@ from fathomer.nn.sampling import resize_inside_graph
 from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec
 from fathomer.runtime.model_folder import SAMPLES, ModelFolder
+from fathomer.sonar.data.options import TrainingDataOptions
 from fathomer.sonar.data.simulation import Seabed, SonarPose
 from fathomer.sonar.data.sources import training_pairs
 from fathomer.sonar.details import DESCRIPTOR_GRAPH, PAIR_GRAPH, Logistic, SonarDetails, dropout_masks
@@ -76,7 +77,7 @@ def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
     """What `export` needs. Samples come from `data`, or from the first model's training, or are simulated."""
     stored = folders[0].path / SAMPLES
     if data is not None:
-        pairs = training_pairs([data], {}, {})[1]
+        pairs = training_pairs([data], TrainingDataOptions())[1]
         samples, origin = pairs.patches[pairs.pairs[spread(range(len(pairs.pairs)), 4 * _PAIRS)]], str(data)
     elif stored.exists():
         samples, origin = np.load(stored), "held-out training patches"

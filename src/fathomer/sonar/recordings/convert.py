@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ from fathomer.core.progress import tracked
 from fathomer.io.csv_files import write_table
 from fathomer.io.files import output_folder, write_json
 from fathomer.io.images import write_image
-from fathomer.sonar.recordings.geometry import Fan, RecordingOptions
+from fathomer.sonar.recordings.geometry import Fan
 from fathomer.sonar.recordings.recording import open_recording
 
 
@@ -39,7 +39,7 @@ def _like(fan: Fan, first: Fan) -> Array:
     return cv2.warpAffine(fan.image, matrix, size_of(first.image))
 
 
-def convert(recording: PathLike, out: PathLike, video: bool = False, **options: Unpack[RecordingOptions]) -> Conversion:
+def convert(recording: PathLike, out: PathLike, video: bool = False, **options: Any) -> Conversion:
     """Write each fan as a PNG, or all as fans.mp4, and each frame's geometry in frames.csv."""
     opened = open_recording(recording, **options)
     out = output_folder(out)

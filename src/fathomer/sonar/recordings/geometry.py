@@ -2,58 +2,18 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple, Self, TypedDict
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
-from pydantic import Field, model_validator
 
-from fathomer.core.arrays import Array, PathLike, Size, size_of
+from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
-from fathomer.core.settings import Settings
-from fathomer.io.frames import Selection
 from fathomer.io.images import check_size
+from fathomer.sonar.recordings.options import Geometry
 
-Direction = Literal["down", "up", "right", "left"]
 _LONGEST_SIDE_PX = 1000  # unless a resolution is asked for
 _VIDEO_BLACK = 4
-
-
-class Geometry(Settings):
-    """What image files do not say about themselves. Giving `fov_deg` says that they are polar."""
-
-    fov_deg: float | None = Field(default=None, gt=0, le=180)
-    range_direction: Direction = "down"  # in which range grows in a polar image
-    near_m: float = Field(default=0.0, ge=0)
-    far_m: float | None = Field(default=None, gt=0)  # without it, lengths are in range bins
-    mirror: bool = False  # the first beam, or the left of a fan image, is to starboard
-    altitude_m: float | None = Field(default=None, gt=0)  # above a flat bed
-    metres_per_px: float | None = Field(default=None, gt=0)  # of fan images; or wanted, for polar ones
-    apex_px: tuple[float, float] | None = None  # the sonar in fan images; by default the middle of the bottom edge
-    plane: Literal["slant", "ground"] = "slant"  # of fan images
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.far_m is not None and self.far_m <= self.near_m:
-            raise ValueError("far_m must be beyond near_m")
-        if self.far_m is None and self.near_m:
-            raise ValueError("near_m needs far_m")
-        return self
-
-
-class RecordingOptions(TypedDict, total=False):
-    """Keyword arguments that say how to read a recording: `Geometry`'s fields, and these."""
-
-    geometry: PathLike | None  # a file of `Geometry`'s fields; by default sonar.yaml or sonar.json beside the frames
-    frames: Selection
-    topic: str | None  # of a ROS bag
-    fov_deg: float | None
-    range_direction: Direction | None
-    near_m: float | None
-    far_m: float | None
-    mirror: bool | None
-    altitude_m: float | None
-    metres_per_px: float | None
 
 
 @dataclass(frozen=True)

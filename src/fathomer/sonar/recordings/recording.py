@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.core.settings import merged, picked
-from fathomer.io.bags import Bag, is_bag
+from fathomer.core.settings import merged
+from fathomer.io.bags import is_bag
 from fathomer.io.documents import read_mapping
 from fathomer.io.files import child_named, existing
-from fathomer.io.frames import Frames, open_frames, select
+from fathomer.io.frames import Frames, select
+from fathomer.io.sources import open_frames
 from fathomer.sonar.recordings import aris, oculus
-from fathomer.sonar.recordings.geometry import Fan, Geometry, Ping, RecordingOptions, image_fan, image_ping, ping_fan
+from fathomer.sonar.recordings.geometry import Fan, Ping, image_fan, image_ping, ping_fan
+from fathomer.sonar.recordings.options import Geometry, RecordingOptions
 from fathomer.sonar.recordings.pings import Pings
-
-_LOSSLESS = (".png", ".bmp", ".pgm", ".ppm", ".tif", ".tiff")
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,7 @@ class Recording:
     def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Fan]]:
         """The frames at these increasing positions, without the damaged ones."""
         source, any_read = self.source, False
-        lossy = (
-            isinstance(source, Frames)
-            and not isinstance(source, Bag)
-            and source.files[0].suffix.lower() not in _LOSSLESS
-        )
+        lossy = isinstance(source, Frames) and source.lossy
         for index, frame in zip(indices, source.read(indices), strict=True):
             if frame is None:
                 continue
@@ -68,9 +64,7 @@ class Recording:
 
 
 def _source(path: Path, topic: str | None) -> Frames | Pings:
-    if is_bag(path):
-        return Bag(path, topic)
-    if path.is_file():
+    if path.is_file() and not is_bag(path):
         with path.open("rb") as file:
             start = file.read(16)
         if start.startswith(aris.SIGNATURE):
@@ -83,14 +77,12 @@ def _source(path: Path, topic: str | None) -> Frames | Pings:
             raise InputError(
                 path, "it does not start as an ARIS (DDF 5) or Oculus recording does", "Copy or export it again"
             )
-    return open_frames(path, grey=True)
+    return open_frames(path, grey=True, topic=topic, square_pixels=True)
 
 
-def open_recording(path: PathLike, **options: Unpack[RecordingOptions]) -> Recording:
+def open_recording(path: PathLike, **options: Any) -> Recording:
     """An ARIS or Oculus file, a ROS bag, a video, an image or a folder of images."""
-    given: dict[str, Any] = {
-        name: value for name, value in picked(options, RecordingOptions)[0].items() if value is not None
-    }
+    given = RecordingOptions.of(options).given()
     path = existing(path)
     source, frames = _source(path, given.pop("topic", None)), given.pop("frames", None)
     file = given.pop("geometry", None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, fields
 from itertools import count
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,8 @@ from fathomer.reports.table import Table
 from fathomer.sonar.details import Logistic
 from fathomer.sonar.matching.matcher import Matcher, load_matcher
 from fathomer.sonar.patches import PATCH, cut, resize_fan
-from fathomer.sonar.recordings.geometry import Fan, Geometry, RecordingOptions, image_fan
+from fathomer.sonar.recordings.geometry import Fan, image_fan
+from fathomer.sonar.recordings.options import Geometry
 from fathomer.sonar.recordings.recording import Recording, open_recording
 from fathomer.sonar.search.windows import Searcher, logit
 
@@ -123,7 +124,7 @@ def find(
     box: str | Sequence[int] | None = None,
     width_m: float | None = None,
     top: int = 100,
-    **options: Unpack[RecordingOptions],
+    **options: Any,
 ) -> Search:
     """Rank the places where a patch appears. With `out`, write hits.csv and a contact sheet.
 

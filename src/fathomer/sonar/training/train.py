@@ -1,33 +1,27 @@
 """Training a sonar matcher."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any
 
 from fathomer.core.arrays import PathLike, as_paths
-from fathomer.core.settings import picked
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.bundle import model_path
 from fathomer.sonar.config import PIPELINE
-from fathomer.sonar.data.sources import ArrayKeys, training_pairs
+from fathomer.sonar.data.sources import training_pairs
 from fathomer.sonar.details import SonarDetails
-from fathomer.sonar.recordings.geometry import RecordingOptions
-from fathomer.training.config import TrainOptions
+from fathomer.sonar.training.options import SonarTrainOptions
 
 
-class SonarTrainOptions(TrainOptions, RecordingOptions, ArrayKeys, total=False):
-    """Keyword arguments of `train`."""
-
-
-def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTrainOptions]) -> ModelFolder:
+def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> ModelFolder:
     """Learn a matcher from pairs files, labelled frames, crops, pair lists or unlabelled recordings.
 
     `start_from="bundled"` fine-tunes the matcher that ships with Fathomer.
     """
-    training_options, reading, keys = picked(options, TrainOptions, RecordingOptions, ArrayKeys)
-    if training_options.get("start_from") is not None:
-        training_options["start_from"] = model_path(training_options["start_from"])
-    with PIPELINE.start(out, training_options) as run:
-        training, validation = training_pairs(as_paths(data), keys, reading)
+    chosen = SonarTrainOptions.of(options)
+    if chosen.start_from is not None:
+        chosen = chosen.updated(start_from=model_path(chosen.start_from))
+    with PIPELINE.start(out, chosen) as run:
+        training, validation = training_pairs(as_paths(data), chosen)
         import torch
 
         from fathomer.sonar.networks.build import build_network, load_network

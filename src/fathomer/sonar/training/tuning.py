@@ -1,28 +1,22 @@
 """Searching a sonar preset's hyper-parameters."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fathomer.core.arrays import PathLike
-from fathomer.core.settings import picked
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.config import PIPELINE, SonarConfig
-from fathomer.sonar.data.sources import ArrayKeys
+from fathomer.sonar.data.options import TrainingDataOptions
 from fathomer.sonar.matching.matcher import load_matcher
 from fathomer.sonar.patches import PATCH
-from fathomer.sonar.recordings.geometry import RecordingOptions
-from fathomer.sonar.training.train import SonarTrainOptions, train
-from fathomer.training.config import TrainOptions
-from fathomer.training.tuning import SearchOptions, SearchSpace, Study, search, time_ms
+from fathomer.sonar.training.options import SonarTuneOptions
+from fathomer.sonar.training.train import train
+from fathomer.training.tuning import SearchSpace, Study, search, time_ms
 
 if TYPE_CHECKING:
     from optuna import Trial
-
-
-class SonarTuneOptions(SonarTrainOptions, SearchOptions, total=False):
-    """Keyword arguments of `tune`. The length is each trial's."""
 
 
 def suggest(trial: "Trial", base: SonarConfig) -> dict[str, Any]:
@@ -65,10 +59,11 @@ def _latency_ms(model: ModelFolder) -> float:
     return time_ms(lambda: matcher.score(patches, patches, passes=0), 7) / len(patches)
 
 
-def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Unpack[SonarTuneOptions]) -> Study:
+def tune(data: PathLike | Sequence[PathLike], out: PathLike, **options: Any) -> Study:
     """Search on validation data, and write trials.csv, trials.png and best.yaml."""
-    searching, training, reading, keys = picked(options, SearchOptions, TrainOptions, RecordingOptions, ArrayKeys)
+    searching = SonarTuneOptions.of(options)
+    reading = searching.as_group(TrainingDataOptions).given()
     space = SearchSpace(
-        PIPELINE, suggest, _own, lambda folder, own: train(data, folder, **reading | keys | own), _latency_ms
+        PIPELINE, suggest, _own, lambda folder, own: train(data, folder, **reading | own.given()), _latency_ms
     )
-    return search(space, out, training, searching)
+    return search(space, out, searching)

@@ -1,0 +1,76 @@
+"""The commands that match patches, search and score."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fathomer import sonar
+from fathomer.cli import options as shared
+from fathomer.cli.options import Engine, Json, NoReport, OutFolder, ReportFolder, taking
+from fathomer.cli.output import show
+from fathomer.cli.sonar.arguments import Models, Passes, Recording, Seed, named_matcher
+from fathomer.sonar.data.options import ArrayKeys
+from fathomer.sonar.recordings.options import RecordingOptions
+
+app = typer.Typer()
+
+
+@app.command()
+def match(
+    a: Path,
+    b: Path,
+    models: Models = None,
+    passes: Passes = 20,
+    seed: Seed = 0,
+    raw: Annotated[bool, typer.Option("--raw", help="Add the model's own logit, similarity or distance.")] = False,
+    engine: Engine = "auto",
+    json: Json = False,
+) -> None:
+    """Give the probability that two patches match."""
+    scores = named_matcher(models, engine).score([a], [b], passes, seed)
+    show({name: None if v is None else float(v[0]) for name, v in vars(scores).items() if raw or name != "raw"}, json)
+
+
+@app.command()
+@taking(RecordingOptions)
+def find(
+    patch: Annotated[
+        str, typer.Argument(help="A patch; or, with --box, an image or the number of one of the recording's frames.")
+    ],
+    recording: Recording,
+    out: OutFolder,
+    box: Annotated[str | None, typer.Option(help="X,Y,W,H of the object, in pixels of the fan.")] = None,
+    width_m: Annotated[
+        float | None, typer.Option(help="The query's true width, if its scale is not the recording's.")
+    ] = None,
+    top: Annotated[int, typer.Option(help="How many places to list.")] = 100,
+    models: Models = None,
+    engine: Engine = "auto",
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Rank the places where a patch appears."""
+    query = int(patch) if patch.isdecimal() else patch
+    result = sonar.find(query, recording, out, named_matcher(models, engine), box, width_m, top, **options)
+    show(result.to_json(), json, result.table(), f"All hits and a contact sheet: {out}")
+
+
+@app.command()
+@taking(ArrayKeys)
+def evaluate(
+    pairs: Annotated[Path, typer.Argument(help="A pairs file, a CSV pair list or HDF5 pair arrays.")],
+    models: Models = None,
+    part: Annotated[str, typer.Option(help="Of a pairs file: test, validation or train.")] = "test",
+    passes: Passes = 20,
+    seed: Seed = 0,
+    out: ReportFolder = None,
+    no_report: NoReport = False,
+    engine: Engine = "auto",
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Score a matcher, beside band-pass correlation."""
+    out = shared.report_folder(out, no_report, "sonar-evaluate")
+    result = sonar.evaluate(pairs, named_matcher(models, engine), out, part, passes, seed, **options)
+    show(result.to_json(), json, result.table(), shared.page_note(out))

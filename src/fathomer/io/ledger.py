@@ -1,0 +1,74 @@
+"""The hidden list of the files that Fathomer wrote in a folder, which tells them from the user's own."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePath
+
+LEDGER = ".fathomer-results"
+_CHECKSUMMED_BYTES = 1_000_000
+
+
+def fingerprint(file: Path) -> str:
+    """Text that changes when a file does. A large file is known by its size and time, which need no reading."""
+    status = file.stat()
+    detail = zlib.crc32(file.read_bytes()) if status.st_size <= _CHECKSUMMED_BYTES else status.st_mtime_ns
+    return f"{status.st_size}:{detail}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file that Fathomer wrote."""
+
+    name: str  # relative to the folder
+    fingerprint: str
+    kind: str  # of result, such as "mosaic"
+    frame: str | None  # the one frame that the file is about; None if it is about the whole run
+    series: str | None  # a digest of the recording that the frame is from
+    is_data: bool  # whether it is meant to be read as input
+
+
+class Ledger:
+    """One JSON line for each file, added before the file takes its name, so that a crash never orphans one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / LEDGER
+        self._versions: dict[str, list[Entry]] = {}
+        if self.path.is_file():
+            for line in self.path.read_bytes().splitlines():
+                self._read_line(line)
+
+    def _read_line(self, line: bytes) -> None:
+        try:
+            entry = Entry(**json.loads(line))
+            name = PurePath(entry.name)
+        except (ValueError, TypeError):  # cut off by a full disk; its file never took its name
+            return
+        if not name.is_absolute() and ".." not in name.parts:
+            self._versions.setdefault(entry.name, []).append(entry)
+
+    def entry(self, name: str) -> Entry | None:
+        """The entry of a file that is still as Fathomer wrote it. One that a user has changed is the user's."""
+        file = self.folder / name
+        if name not in self._versions or not file.is_file():
+            return None
+        current = fingerprint(file)
+        return next((entry for entry in reversed(self._versions[name]) if entry.fingerprint == current), None)
+
+    def listed(self, kind: str) -> list[Entry]:
+        """The latest entry of each file of a kind that exists, changed since or not."""
+        latest = (versions[-1] for versions in self._versions.values())
+        return [entry for entry in latest if entry.kind == kind and (self.folder / entry.name).exists()]
+
+    def is_result(self, name: str) -> bool:
+        """Whether a file is one of Fathomer's results, which must never be taken for input."""
+        if name not in self._versions or self._versions[name][-1].is_data:
+            return False
+        return self.entry(name) is not None
+
+    def add(self, entry: Entry) -> None:
+        """Note a file that is about to take its name."""
+        with self.path.open("a", encoding="utf-8") as file:
+            file.write("\n" + json.dumps(asdict(entry)))
+        self._versions.setdefault(entry.name, []).append(entry)
