@@ -7,6 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+import onnx
+
 from fathomer.core.arrays import Array
 from fathomer.core.errors import FathomerError
 from fathomer.io.files import replacing
@@ -14,7 +17,9 @@ from fathomer.runtime.engine import onnxruntime_graph
 from fathomer.runtime.graphs import GraphSpec
 from fathomer.runtime.quantisation import quantise
 
-TOLERANCE, INT8_TOLERANCE = 0.005, 0.03
+# How far an export may be from its source model, by the measure that its task states.
+TOLERANCE = 0.005
+INT8_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
@@ -43,20 +48,25 @@ class Export:
 
 def write_export(exportable: Exportable, out: Path, int8: bool) -> Export:
     """Write the file, unless it fails its check."""
-    import onnx
-
     tolerance = INT8_TOLERANCE if int8 else TOLERANCE
-    with TemporaryDirectory(dir=out.parent) as folder, replacing(out) as scratch:
-        exportable.spec.write(file := Path(folder, "float.onnx"))
-        if int8:
-            quantise(file, file := Path(folder, "int8.onnx"), exportable.samples)
-        model = onnx.load(file)
-        onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in exportable.metadata.items()})
+    model = _onnx_model(exportable, int8)
+    with replacing(out) as scratch:
         scratch.write_bytes(model.SerializeToString())
         graph = onnxruntime_graph(scratch)
-        difference = max(exportable.difference(batch, graph(*batch)) for batch in exportable.samples)
-        if not difference <= tolerance:
+        difference = float(np.max([exportable.difference(batch, graph(*batch)) for batch in exportable.samples]))
+        if np.isnan(difference) or difference > tolerance:
             raise FathomerError(
                 f"Nothing was written: the {exportable.measure} is {difference:.2g}, above {tolerance}."
             )
     return Export(out, out.stat().st_size, exportable.samples_origin, exportable.measure, difference, tolerance)
+
+
+def _onnx_model(exportable: Exportable, int8: bool) -> onnx.ModelProto:
+    with TemporaryDirectory() as folder:
+        exact, quantised = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        exportable.spec.write(exact)
+        if int8:
+            quantise(exact, quantised, exportable.samples)
+        model = onnx.load(quantised if int8 else exact)
+    onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in exportable.metadata.items()})
+    return model

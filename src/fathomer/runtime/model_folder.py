@@ -19,8 +19,11 @@ WEIGHTS = "weights.safetensors"
 SAMPLES = "samples.npy"  # beside the model, not part of it
 _NEXT = ".fathomer-next"  # a complete newer model whose files are still being moved into place
 _RESTORE = "Copy the whole model folder again, or train again"
+_MOST_MANIFEST_BYTES = 20_000_000
+_CHECKSUM_BLOCK_BYTES = 1 << 20
 
-Task = Literal["depth", "sonar"]
+Task = Literal["depth", "stereo", "sonar"]
+"""Depth from one eye, depth from two, or matching sonar patches."""
 Writer = Callable[[Path], None]
 
 
@@ -65,18 +68,7 @@ class ModelFolder:
     def open(cls, path: PathLike, task: Task | None = None) -> "ModelFolder":
         """Open a model, refusing one that is damaged, newer than this release or for another task."""
         path = existing(path)
-        file = _current(path, MANIFEST)
-        if not file.is_file():
-            raise InputError(path, f"not a model folder (no {MANIFEST})", "Name the folder that training wrote")
-        try:
-            document = json.loads(read_text(file, 20_000_000))
-            newer = document["format_version"] > FORMAT_VERSION
-        except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
-            raise InputError(file, "the file is damaged", _RESTORE) from None
-        if newer:
-            cause = f"model format {document['format_version']} is newer than this release's {FORMAT_VERSION}"
-            raise InputError(path, cause, "Upgrade Fathomer")
-        folder = cls(path, Manifest.parse(document, file))
+        folder = cls(path, _read_manifest(path))
         if task is not None and folder.manifest.task != task:
             raise InputError(path, f"this is a {folder.manifest.task} model", f"Name a {task} model")
         for name in folder.manifest.checksums:
@@ -91,16 +83,28 @@ class ModelFolder:
         return path
 
 
+def _read_manifest(folder: Path) -> Manifest:
+    file = _current(folder, MANIFEST)
+    if not file.is_file():
+        raise InputError(folder, f"not a model folder (no {MANIFEST})", "Name the folder that training wrote")
+    try:
+        document = json.loads(read_text(file, _MOST_MANIFEST_BYTES))
+        is_newer = document["format_version"] > FORMAT_VERSION
+    except (json.JSONDecodeError, KeyError, TypeError, RecursionError):
+        raise InputError(file, "the file is damaged", _RESTORE) from None
+    if is_newer:
+        cause = f"model format {document['format_version']} is newer than this release's {FORMAT_VERSION}"
+        raise InputError(folder, cause, "Upgrade Fathomer")
+    return Manifest.parse(document, file)
+
+
 def holds_model(path: Path) -> bool:
     """Whether a folder has a model in it, sound or not."""
     return _current(path, MANIFEST).exists()
 
 
 def save_model(path: Path, manifest: Manifest, files: dict[str, Writer], add_files: Writer | None = None) -> None:
-    """Replace the model in a folder. At every moment either the old or the new one opens.
-
-    `add_files` is given the folder that holds the new `files`, and may derive more from them.
-    """
+    """Replace the model in a folder. At every moment either the old or the new one opens."""
     staging = output_folder(path) / _NEXT
     _promote(staging)
     staging.mkdir()
@@ -119,12 +123,25 @@ def save_model(path: Path, manifest: Manifest, files: dict[str, Writer], add_fil
 def _promote(staging: Path) -> None:
     """Move a complete staged model into place, its manifest last; discard an incomplete one."""
     if (staging / MANIFEST).exists():
+        folder = staging.parent
+        for name in _listed_files(folder / MANIFEST) - _listed_files(staging / MANIFEST):
+            (folder / name).unlink(missing_ok=True)
         for file in sorted(staging.iterdir(), key=lambda file: file.name == MANIFEST):
-            file.replace(staging.parent / file.name)
+            file.replace(folder / file.name)
     shutil.rmtree(staging, ignore_errors=True)
 
 
+def _listed_files(manifest: Path) -> set[str]:
+    """The names of a model's other files; none if its manifest is missing or damaged."""
+    try:
+        checksums = json.loads(read_text(manifest, _MOST_MANIFEST_BYTES))["checksums"]
+        return {Path(name).name for name in checksums}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return set()
+
+
 def _current(folder: Path, name: str) -> Path:
+    """Where one of a model's files is: still staged, if a save was cut short after the new model was complete."""
     staged = folder / _NEXT / name
     return staged if staged.exists() and (folder / _NEXT / MANIFEST).exists() else folder / name
 
@@ -132,6 +149,6 @@ def _current(folder: Path, name: str) -> Path:
 def _checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
+        while block := file.read(_CHECKSUM_BLOCK_BYTES):
             checksum = zlib.crc32(block, checksum)
     return checksum
