@@ -24,16 +24,6 @@ def test_help_and_prediction_load_no_heavy_library(depth_model, footage):
     }
 
 
-@pytest.mark.parametrize(("module", "skipped"), [("other", "True"), ("triton", "False")])
-def test_the_last_collection_is_skipped_unless_triton_would_report_leaks(module, skipped):
-    script = (
-        f"import sys, gc, atexit; sys.modules[{module!r}] = sys; before = gc.get_freeze_count();"
-        "atexit.register(lambda: print(gc.get_freeze_count() > before)); from fathomer.cli import main; main()"
-    )
-    done = subprocess.run([sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines()[-1] == skipped
-
-
 COMMANDS = [
     "info {}",
     "export {} --out m.onnx",

@@ -4,10 +4,12 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
+from PIL import ExifTags, Image
 
 from fathomer import InputError
 from fathomer.io.frames import select
-from fathomer.io.images import as_image, resize, write_image
+from fathomer.io.images import as_image, image_size, read_pixels, resize, write_image
 from fathomer.io.sources import open_frames, open_stream
 from tests.support import write_video
 
@@ -95,3 +97,19 @@ def test_a_camera_streams_until_the_selection_ends(monkeypatch):
     frames = list(open_stream("2", ":3").frames)
     assert [name for name, *_ in frames] == ["000000", "000001", "000002"]
     assert frames[0][1][0, 0].tolist() == [3, 2, 1]
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_an_image_that_exif_turns_has_the_size_at_which_it_is_read(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (40, 20)).save(tmp_path / f"a{suffix}", exif=exif)
+    assert image_size(tmp_path / f"a{suffix}") == as_image(tmp_path / f"a{suffix}").shape[1::-1] == (20, 40)
+
+
+def test_compressed_and_double_precision_tiffs_are_read(tmp_path):
+    points = np.random.default_rng(0).random((6, 8, 3))
+    tifffile.imwrite(tmp_path / "double.tif", points, photometric="rgb")
+    cv2.imwrite(tmp_path / "lzw.tif", points[..., ::-1].astype(np.float32), [cv2.IMWRITE_TIFF_COMPRESSION, 5])
+    for name in ("double.tif", "lzw.tif"):
+        assert read_pixels(tmp_path / name) == pytest.approx(points)

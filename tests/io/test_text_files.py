@@ -91,3 +91,61 @@ def test_unknown_keys_and_two_lengths_are_errors():
         PIPELINE.configure(RecipeOptions.of({"config": {"training": {"speed": 1}}}))
     with pytest.raises(InputError, match="one of minutes"):
         PIPELINE.configure(RecipeOptions.of({"minutes": 1, "steps": 2}))
+
+
+def eastings(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    units = {"east": {"m": 1, "ft": 0.3048}}
+    rows = read_table(tmp_path / "a.csv", {"east": ["easting"], "north": []}, ["east"], units=units)
+    return [row.optional_number("east") for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('east,north\n"512,340",7.5', [512340]),
+        ("east;north\n512,340;7,5", [512.34]),
+        ("east;north\n512.340;7,5", [512340]),
+        ("east;north\n512.340;7", [512.34]),
+        ('east,north\n"1,512,340",7\n"512,340.25",8', [1512340, 512340.25]),
+        ("east;north\n512.340,25;7", [512340.25]),
+        ("Easting (ft),north\n10,7\n,8\nNaN,9", [3.048, None, None]),
+        ("east_ft,north\n10,7", [3.048]),
+        ("east,north\n[ft],[ft]\n10,7", [3.048]),
+    ],
+)
+def test_numbers_and_units_are_read_as_the_table_states_them(tmp_path, text, values):
+    assert eastings(tmp_path, text) == pytest.approx(values)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('east,north\n"512,340","7,120"', "line 2.*decimals or thousands"),
+        ("East (furlongs),north\n1,2", "is in furlongs"),
+        ("east_m,north\nft,ft\n1,2", "row of units"),
+        ("east;north\n1,2.3,4;5", "not a number"),
+    ],
+)
+def test_an_ambiguous_number_or_unit_is_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        eastings(tmp_path, text)
+
+
+def test_written_times_and_positions_keep_their_digits(tmp_path):
+    write_table(tmp_path / "a.csv", ["time_s", "north_m", "share"], [(1506456461.865, 6445123.456, 0.000012345)])
+    assert (tmp_path / "a.csv").read_text().splitlines()[1] == "1506456461.865,6445123.456,1.2345e-05"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", "preset: fast\npreset: paper"),
+        ("a.yaml", "training: {seed: 1, Seed: 2}"),
+        ("a.json", '{"training": {"seed": 1, "seed": 2}}'),
+    ],
+)
+def test_a_key_given_twice_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="given twice"):
+        PIPELINE.configure(RecipeOptions(config=tmp_path / name))

@@ -1,12 +1,12 @@
 """The `fathomer` command. It parses, calls and prints, and loads nothing heavy until a command runs."""
 
-import atexit
-import gc
 import logging
 import os
 import re
 import shlex
+import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -16,8 +16,11 @@ import fathomer
 from fathomer.cli import depth, sonar
 from fathomer.cli.options import Json, Overwrite
 from fathomer.cli.output import show
-from fathomer.core.errors import FathomerError
+from fathomer.core.errors import FathomerError, InputError
+from fathomer.core.hardware import keep_freed_memory
 from fathomer.core.progress import command_line, log
+
+_TRAINING_COMMANDS = {"demo", "train", "tune", "prune"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(depth.app, name="depth")
@@ -74,26 +77,45 @@ def export(
     show(vars(fathomer.export(models, out, data, int8, overwrite)), json)
 
 
-def _skip_last_collection() -> None:
-    """It takes an eighth of a short command. But Triton, in PyTorch's CUDA builds, would print a report of leaks."""
-    if "triton" not in sys.modules:
-        gc.freeze()
+def _stop_as_on_ctrl_c(*_: object) -> None:
+    raise KeyboardInterrupt
+
+
+def _tune_process() -> None:
+    """Settings of the whole process, which a library call must leave alone."""
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
+    # Pillow warns of huge or damaged images, which Fathomer then refuses in its own words.
+    warnings.filterwarnings("ignore", module="PIL")
+    signal.signal(signal.SIGTERM, _stop_as_on_ctrl_c)
+    if _TRAINING_COMMANDS.intersection(sys.argv[1:3]):
+        keep_freed_memory()
+
+
+def _without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def _exit_status(error: FathomerError | OSError) -> int:
+    if isinstance(error, FathomerError):
+        return error.exit_status
+    return InputError.exit_status if isinstance(error, PermissionError) else FathomerError.exit_status
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command, and exit with its status."""
+    """Run a command, and exit with its status. Without `arguments`, this process is the command and is tuned for it."""
     if arguments is None:
         arguments = sys.argv[1:]
-        atexit.register(_skip_last_collection)
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
-    command_line.set(re.sub(r"(?<=://)[^/\s]*@", "", shlex.join(["fathomer", *arguments])))  # without a URL's password
-    handler = logging.StreamHandler()
+        _tune_process()
+    earlier_command = command_line.set(_without_passwords(shlex.join(["fathomer", *arguments])))
+    handler, earlier_level = logging.StreamHandler(), log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="fathomer")
     except (FathomerError, OSError) as error:
         print(f"fathomer: {error}", file=sys.stderr)
-        sys.exit(getattr(error, "exit_status", 2 if isinstance(error, PermissionError) else 1))
+        sys.exit(_exit_status(error))
     finally:
         log.removeHandler(handler)
+        log.setLevel(earlier_level)
+        command_line.reset(earlier_command)

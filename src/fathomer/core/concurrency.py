@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 _END: Any = object()
+_READ_AHEAD = 2  # items
+_MOST_WORKERS = 8  # beyond this, Python's own lock is the limit
 
 
 def cores() -> int:
@@ -27,7 +29,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 def threaded_map(function: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> Iterator[R]:
     """`map` on threads, in order, never more than a few items ahead of the reader."""
-    workers = workers or min(cores(), 8)
+    workers = workers or min(cores(), _MOST_WORKERS)
     pending: deque[Future[R]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:
@@ -41,14 +43,22 @@ def threaded_map(function: Callable[[T], R], items: Iterable[T], workers: int | 
 def prefetched(items: Iterable[T]) -> Iterator[T]:
     """The same items, produced a little ahead on another thread."""
     source = iter(items)
-    for item in threaded_map(lambda _: next(source, _END), iter(int, 1), workers=1):
-        if item is _END:
-            return
-        yield item
+    with ThreadPoolExecutor(1) as producer:
+        pending = deque(producer.submit(next, source, _END) for _ in range(_READ_AHEAD))
+        while True:
+            item = pending.popleft().result()
+            if item is _END:
+                return
+            pending.append(producer.submit(next, source, _END))
+            yield item
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """Lists of `size` items; the last may be shorter."""
+    """Lists of `size` items; the last may be shorter.
+
+    >>> list(batched(range(5), 2))
+    [[0, 1], [2, 3], [4]]
+    """
     source = iter(items)
     while batch := list(islice(source, size)):
         yield batch

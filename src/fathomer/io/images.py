@@ -2,9 +2,10 @@
 
 import io
 import os
-import warnings
+import struct
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -16,11 +17,14 @@ from fathomer.core.errors import InputError
 from fathomer.io.files import existing_file
 from fathomer.io.intensity import to_uint8, white_level
 
+_MOST_MEGAPIXELS = limits.IMAGE_PIXELS // 10**6
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
 
 def check_size(size: Size, origin: object) -> None:
     """Refuse an image past the pixel limit, before it is decoded."""
     if size[0] * size[1] > limits.IMAGE_PIXELS:
-        cause = f"{size[0]}x{size[1]} is past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels"
+        cause = f"{size[0]}x{size[1]} is past the limit of {_MOST_MEGAPIXELS} megapixels"
         raise InputError(origin, cause, "Scale it down")
 
 
@@ -28,38 +32,64 @@ def _damaged(origin: object) -> InputError:
     return InputError(origin, "not a readable image", "Use an undamaged PNG, JPEG, TIFF or BMP file")
 
 
-def _header_size(file: Path | io.BytesIO, origin: object) -> Size:
+def _stored_size(file: BinaryIO, origin: object) -> Size:
+    """The size in an image's header, which is checked against the limit."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file) as header:
-            size = header.size
-    except Image.DecompressionBombError:
-        raise InputError(
-            origin, f"past the limit of {limits.IMAGE_PIXELS // 10**6} megapixels", "Scale it down"
-        ) from None
-    except (OSError, ValueError):
+        size = _tiff_size(file) if file.read(4) in _TIFF_SIGNATURES else Image.open(file).size
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise InputError(origin, f"past the limit of {_MOST_MEGAPIXELS} megapixels", "Scale it down") from None
+    except (OSError, ValueError, IndexError, struct.error):
         raise _damaged(origin) from None
     check_size(size, origin)
     return size
 
 
+def _tiff_size(file: BinaryIO) -> Size:
+    """Pillow refuses the headers of TIFFs that OpenCV can decode, such as those of float64 or of XYZ points."""
+    import tifffile
+
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
+        return tiff.pages[0].imagewidth, tiff.pages[0].imagelength
+
+
+def _checked_file(path: PathLike) -> Path:
+    """A file whose header shows an image within the limit. Any other is refused before it is read."""
+    path = existing_file(path)
+    with path.open("rb") as file:
+        _stored_size(file, path)
+    return path
+
+
 def image_size(path: PathLike) -> Size:
-    """The size in an image file's header, if it is within the limit."""
-    return _header_size(existing_file(path), path)
+    """The size at which a file is shown and read, which is after any turn that its EXIF data asks for."""
+    path = existing_file(path)
+    with path.open("rb") as file:
+        size = _stored_size(file, path)
+        file.seek(0)
+        may_be_turned = file.read(4) in _TIFF_SIGNATURES or "exif" in Image.open(file).info
+    return size_of(read_pixels(path)) if may_be_turned else size
 
 
 def decode_pixels(data: bytes, origin: object) -> Array:
     """An encoded image's stored values, as H x W or H x W x 3 (RGB), the right way up."""
-    _header_size(io.BytesIO(data), origin)
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    if pixels is None:
-        raise _damaged(origin)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
+    _stored_size(io.BytesIO(data), origin)
+    return _decoded(data, origin)
 
 
 def read_pixels(path: PathLike) -> Array:
-    """As `decode_pixels`, from a file. One that is no image is refused before it is read."""
-    image_size(path)
-    return decode_pixels(existing_file(path).read_bytes(), path)
+    """As `decode_pixels`, from a file."""
+    return _decoded(_checked_file(path).read_bytes(), path)
+
+
+def _decoded(data: bytes, origin: object) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    if pixels is None:
+        raise _damaged(origin)
+    if pixels.ndim == 2:
+        return pixels
+    # OpenCV's conversion is much the faster, but takes few types.
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.dtype == np.uint8 else pixels[..., 2::-1].copy()
 
 
 def image_pixels(image: PathLike | Array) -> Array:

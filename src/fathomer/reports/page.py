@@ -26,6 +26,11 @@ class Report:
     title: str
     blocks: list[dict[str, Any]] = field(default_factory=list)
 
+    def verdict(self, text: str, good: bool | None = None) -> Self:
+        """Add the conclusion, or a warning, in a plain sentence. It is green if `good`, red if not, and else grey."""
+        self.blocks.append({"verdict": text, "tone": {True: "good", False: "bad", None: ""}[good]})
+        return self
+
     def text(self, text: str) -> Self:
         """Add a paragraph."""
         self.blocks.append({"text": text})
@@ -47,7 +52,10 @@ class Report:
         return self
 
     def widget(self, title: str, script: Path, data: dict[str, Any]) -> Self:
-        """Add an interactive part: `script` is the body of a function of `root` and `data`, with Plotly."""
+        """Add an interactive part: `script` is the body of a function of `root` and `data`.
+
+        It draws charts with `plot` (see plot.js), which keeps the toolbar to buttons that upload nothing.
+        """
         self.blocks.append({"title": title, "script": script.read_text(encoding="utf-8"), "data": data})
         return self
 
