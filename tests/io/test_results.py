@@ -138,3 +138,13 @@ def test_a_full_disk_leaves_whole_files_only(tmp_path):
             raise OSError(errno.ENOSPC, "No space left on device")
     assert contents(tmp_path)["a.png"] == "old" and "PARTIAL-example.txt" in contents(tmp_path)
     assert not list(tmp_path.glob(".partial-*"))
+
+
+def test_a_single_file_can_be_made_again_beside_its_data_but_never_replaces_it(tmp_path):
+    (tmp_path / "data.yaml").write_text("labels")
+    with pytest.raises(InputError, match="one of the inputs"):
+        result_file(tmp_path / "data.yaml", [tmp_path], overwrite=True)
+    result_file(tmp_path / "pairs.h5", [tmp_path], overwrite=False).write_text("pairs")
+    with pytest.raises(InputError, match="--overwrite"):
+        result_file(tmp_path / "pairs.h5", [tmp_path], overwrite=False)
+    assert result_file(tmp_path / "pairs.h5", [tmp_path], overwrite=True) == tmp_path / "pairs.h5"

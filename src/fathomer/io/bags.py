@@ -127,10 +127,10 @@ class Bag:
                     connection, recorded_ns, data = next(item for position, item in stored if position == index)
                     time_s = recorded_ns / 1e9
                     message = reader.deserialize(data, connection.msgtype)
-                yield _stamp_s(message) or time_s, message
+                yield stamp_s(message) or time_s, message
 
 
-def _stamp_s(message: Any) -> float:
+def stamp_s(message: Any) -> float:
     """Zero if the message has no stamp, or its driver left it empty."""
     stamp = getattr(getattr(message, "header", None), "stamp", None)
     return 0.0 if stamp is None else stamp.sec + stamp.nanosec / 1e9

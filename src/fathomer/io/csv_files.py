@@ -28,6 +28,10 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:{re.escape(mark)}\d{{3}})+
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+class MissingColumnsError(InputError):
+    """No line of a file names the wanted columns, so it may be a table of something else."""
+
+
 @dataclass
 class Header:
     """What a table says about its columns. Columns go by the names that the reader gave them."""
@@ -137,7 +141,7 @@ def read_table(
     except csv.Error as error:
         raise InputError(path, f"not a readable table ({error})", "Save it as CSV") from None
     wanted = " or ".join(", ".join(names) for names in required)
-    raise InputError(path, f"no line names the columns {wanted}", "Add a header with these names")
+    raise MissingColumnsError(path, f"no line names the columns {wanted}", "Add a header with these names")
 
 
 def _plain(name: str) -> str:

@@ -18,6 +18,7 @@ from fathomer.io.ledger import Entry, Ledger, fingerprint
 
 T = TypeVar("T")
 
+_SINGLE_FILE = "single file"
 _ELSEWHERE = "Choose another --out"
 _ELSEWHERE_OR_OVERWRITE = "Choose another --out, or pass --overwrite"
 
@@ -69,13 +70,16 @@ def result_file(path: PathLike, inputs: Iterable[object], overwrite: bool) -> Pa
     require_writable(path.parent)
     if path.is_dir():
         raise InputError(path, "this is a folder", "Name a file to write")
-    # A calibration or a pairs file may be kept with the data that it was made from, and made again there.
-    is_derived = path.suffix.lower() in (".yaml", ".yml", ".h5", ".hdf5")
-    if path in read or (path.exists() and read.lie_above(path) and not is_derived):
-        raise InputError(path, "this is one of the inputs", _ELSEWHERE)
+    # A result may be kept with the data that it is made from. The ledger there tells it from the data next time.
+    ledger = Ledger(path.parent) if read.lie_above(path) else None
+    may_be_data = ledger is not None and path.name not in [entry.name for entry in ledger.listed(_SINGLE_FILE)]
+    if path in read or (may_be_data and path.exists()):
+        raise InputError(path, "this is one of the inputs, or lies among them", _ELSEWHERE)
     if path.exists() and not overwrite:
         raise InputError(path, "the file exists", _ELSEWHERE_OR_OVERWRITE)
     output_folder(path.parent)
+    if ledger is not None:
+        ledger.add(Entry(path.name, fingerprint="", kind=_SINGLE_FILE, frame=None, series=None, is_data=True))
     return path
 
 
