@@ -58,10 +58,11 @@ def demo(
 def info(
     model: Annotated[str, typer.Argument(help="A model folder, or 'bundled'.")],
     wiring: Annotated[Path | None, typer.Option(help="Draw the wired blocks to this PNG file.")] = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Describe a model."""
-    show(fathomer.info(model, wiring), json)
+    show(fathomer.info(model, wiring, overwrite), json)
 
 
 @app.command()

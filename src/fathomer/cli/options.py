@@ -68,9 +68,12 @@ def _parameter(group: type[Options], name: str) -> inspect.Parameter:
 
 def report_folder(out: Path | None, no_report: bool, name: str) -> Path | None:
     """Where a command's page goes. By default there is none if the current folder is read-only."""
+    if no_report and out is not None:
+        raise InputError("--out", "it has no effect, since --no-report writes nothing", "Leave one of them out")
     if no_report or (out is None and not os.access(".", os.W_OK)):
         return None
-    return out or Path("fathomer-reports", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+    # The process number keeps apart the pages of commands that start within one second.
+    return out or Path("fathomer-reports", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
 
 
 def page_note(folder: Path | None) -> str | None:
@@ -85,8 +88,10 @@ def listed(text: str | None) -> list[str] | None:
 
 def number_range(text: str | None) -> tuple[float, float] | None:
     """An option written LOW:HIGH."""
+    if text is None:
+        return None
     try:
-        low, high = map(float, (text or "0:0").split(":"))
+        low, high = map(float, text.split(":"))
     except ValueError:
         raise InputError(f"--range {text}", "not understood", "Write LOW:HIGH") from None
-    return None if text is None else (low, high)
+    return low, high

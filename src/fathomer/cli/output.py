@@ -8,22 +8,27 @@ from typing import Any
 from fathomer.reports.table import Table, cell_text
 from fathomer.training.cluster import current_launch
 
+_TABLE_COLUMNS = 200  # wide enough that no figure is cut short, also when the output is piped
 
-def _plain(value: Any) -> Any:
+
+def _without_nan(value: Any) -> Any:
     """Strict JSON has no NaN."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _lines(document: Mapping[str, Any], indent: str = "") -> list[str]:
+    """One line for each key, with nested documents indented."""
     lines = []
     for key, value in document.items():
-        nested = [value] if isinstance(value, Mapping) else value if isinstance(value, list) else []
-        if nested and isinstance(nested[0], Mapping):
-            lines += [f"{indent}{key}:", *(line for item in nested for line in _lines(item, indent + "  "))]
+        items = value if isinstance(value, list) else [value]
+        if items and isinstance(items[0], Mapping):
+            lines.append(f"{indent}{key}:")
+            for item in items:
+                lines += _lines(item, indent + "  ")
         else:
             lines.append(f"{indent}{key}: {cell_text(value)}")
     return lines
@@ -37,7 +42,7 @@ def _print_table(table: Table) -> None:
     for row in table.rows:
         drawn.add_row(*map(cell_text, row))
     print(table.title)
-    console.Console(markup=False, emoji=False, highlight=False, width=200).print(drawn)
+    console.Console(markup=False, emoji=False, highlight=False, width=_TABLE_COLUMNS).print(drawn)
 
 
 def show(document: Mapping[str, Any], as_json: bool, *parts: Table | str | None) -> None:
@@ -45,7 +50,7 @@ def show(document: Mapping[str, Any], as_json: bool, *parts: Table | str | None)
     if current_launch().rank:
         return
     if as_json:
-        print(json.dumps(_plain(document), indent=1, default=str))
+        print(json.dumps(_without_nan(document), indent=1, default=str))
         return
     for part in parts or _lines(document):
         if isinstance(part, Table):

@@ -6,31 +6,42 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.reports.pictures import BACKGROUND, draw_text
 
-# Near is warm. Entry 0 is for unknown values.
+# Levels 1 to 255 run from cold to warm, and level 0, which is black, is for unknown values.
+_COLDEST, _WARMEST = 1, 255
 _COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_TURBO)[..., ::-1].copy()
 _COLOURS[0] = 0
+_WIDTH_AT_FULL_TEXT_PX = 900
+_TEXT_SCALES = 0.35, 1.2  # the smallest and the largest
+_NARROW_PX = 300  # a picture up to this wide has room for three labels, and a wider one for five
 
 
 def colourise(values: Array, low: float, high: float, unit: str, near_is_low: bool = False) -> Array:
-    """An RGB picture of a map on a fixed scale, above its scale bar. Unknown values are black."""
-    start, end = (high, low) if near_is_low else (low, high)
-    gain = 254 / (end - start)
-    levels = cv2.addWeighted(values, gain, values, 0, 1 - start * gain, dtype=cv2.CV_32F)
-    np.clip(levels, 1, 255, out=levels)
+    """An RGB picture of a map on a fixed scale, above its scale bar. Near is warm, and unknown values are black."""
+    cold, warm = (high, low) if near_is_low else (low, high)
+    gain = (_WARMEST - _COLDEST) / (warm - cold)
+    # This is gain x values + offset in one pass, which matters at video rate.
+    levels = cv2.addWeighted(values, gain, values, 0, _COLDEST - cold * gain, dtype=cv2.CV_32F)
+    np.clip(levels, _COLDEST, _WARMEST, out=levels)
     cv2.patchNaNs(levels, 0)
-    width = values.shape[1]
-    scale = min(max(width / 900, 0.35), 1.2)
-    margin, height = round(10 * scale) + 2, 2 * round(26 * scale + 4)
-    ramp = np.linspace(*((255, 1) if near_is_low else (1, 255)), max(width - 2 * margin, 1)).astype(np.uint8)
-    picture = np.empty((len(values) + height, width, 3), np.uint8)
-    cv2.applyColorMap(cv2.convertScaleAbs(levels), _COLOURS, picture[: len(values)])
-    bar = picture[len(values) :]
-    bar[:] = BACKGROUND
-    bar[4 : height // 2 - 2, margin : margin + len(ramp)] = _COLOURS[ramp, 0][: max(width - margin, 0)]
-    for share in np.linspace(0, 1, 5 if width > 300 else 3):
-        value = low + share * (high - low)
-        label = f"{value:.0f}" if high - low >= 20 else f"{value:.1f}"
-        draw_text(
-            bar, f"{label} {unit}", round(margin + share * len(ramp)), height - round(8 * scale) - 1, scale, share
-        )
+    height, width = values.shape
+    bar = _scale_bar(width, low, high, unit, near_is_low)
+    picture = np.empty((height + len(bar), width, 3), np.uint8)
+    cv2.applyColorMap(cv2.convertScaleAbs(levels), _COLOURS, picture[:height])
+    picture[height:] = bar
     return picture
+
+
+def _scale_bar(width: int, low: float, high: float, unit: str, near_is_low: bool) -> Array:
+    """A ramp of the colours from `low` to `high` in its upper half, and labels in its lower."""
+    scale = float(np.clip(width / _WIDTH_AT_FULL_TEXT_PX, *_TEXT_SCALES))
+    margin, half_height = round(10 * scale) + 2, round(26 * scale + 4)
+    bar = np.full((2 * half_height, width, 3), BACKGROUND, np.uint8)
+    length = max(width - 2 * margin, 0)
+    ramp = np.linspace(_COLDEST, _WARMEST, length).astype(np.uint8)
+    bar[4 : half_height - 2, margin : margin + length] = _COLOURS[ramp[::-1] if near_is_low else ramp, 0]
+    baseline = len(bar) - round(8 * scale) - 1
+    decimals = 0 if high - low >= 20 else 1
+    for share in np.linspace(0, 1, 5 if width > _NARROW_PX else 3):
+        label = f"{low + share * (high - low):.{decimals}f} {unit}"
+        draw_text(bar, label, round(margin + share * length), baseline, scale, align=share)
+    return bar

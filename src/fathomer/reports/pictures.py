@@ -1,5 +1,6 @@
 """Small drawing helpers for previews, contact sheets and reports."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 BACKGROUND = 24
 WHITE = (255, 255, 255)
+_LINE_PX = 17  # the height of a caption's line
 
 
 def draw_text(image: Array, text: str, x: int, y: int, scale: float = 0.45, align: float = 0.0) -> None:
@@ -27,9 +29,10 @@ def draw_text(image: Array, text: str, x: int, y: int, scale: float = 0.45, alig
 
 def captioned(image: Array, *lines: str) -> Array:
     """An RGB copy of the image with lines of text below it."""
-    result = np.pad(as_image(image), ((0, 17 * len(lines) + 5), (0, 0), (0, 0)), constant_values=BACKGROUND)
+    below = _LINE_PX * len(lines) + 5
+    result = np.pad(as_image(image), ((0, below), (0, 0), (0, 0)), constant_values=BACKGROUND)
     for row, line in enumerate(lines, 1):
-        draw_text(result, line, 3, image.shape[0] + 17 * row - 2)
+        draw_text(result, line, 3, image.shape[0] + _LINE_PX * row - 2)
     return result
 
 
@@ -37,10 +40,11 @@ def grid(images: Sequence[Array], columns: int, gap: int = 4) -> Array:
     """Images in rows, each in the top left corner of a cell as large as the largest."""
     height, width = np.max([image.shape[:2] for image in images], axis=0) + gap
     columns = min(columns, len(images))
-    rows = -(-len(images) // columns)
+    rows = math.ceil(len(images) / columns)
     sheet = np.full((rows * height - gap, columns * width - gap, 3), BACKGROUND, np.uint8)
     for position, image in enumerate(images):
-        top, left = position // columns * height, position % columns * width
+        row, column = divmod(position, columns)
+        top, left = row * height, column * width
         sheet[top : top + image.shape[0], left : left + image.shape[1]] = as_image(image)
     return sheet
 

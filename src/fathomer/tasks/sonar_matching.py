@@ -1,0 +1,34 @@
+"""Models that match sonar patches."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fathomer.runtime.model_folder import ModelFolder
+from fathomer.sonar.bundle import model_path
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from fathomer.runtime.export import Exportable
+
+BUNDLED: Mapping[str, Path] = {"bundled": Path(model_path("bundled"))}
+
+
+def describe(folder: ModelFolder) -> dict[str, Any]:
+    """The cost of a pair."""
+    return {"flops": folder.manifest.details["flops"]}
+
+
+def load_network(folder: ModelFolder) -> "nn.Module":
+    """The stored network."""
+    from fathomer.sonar.networks import build
+
+    return build.load_network(folder)
+
+
+def exportable(folders: Sequence[ModelFolder], data: Path | None) -> "Exportable":
+    """From two patches to a probability."""
+    from fathomer.sonar.matching import export
+
+    return export.exportable(folders, data)
