@@ -13,20 +13,21 @@ from fathomer.training.options import RecipeOptions
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
+GUIDES = [page.name for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.MULTILINE)]
+
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guide", ["depth.md", "sonar.md", "training.md"])
+@pytest.mark.parametrize("guide", GUIDES)
 def test_a_guide_can_be_followed_to_its_end(guide, cli):
     blocks = re.findall(
         r"^```(sh|python|yaml)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.MULTILINE | re.DOTALL
     )
-    assert len(blocks) > 4
     for language, text in blocks:
         if language == "python":
             exec(text, {})
-        elif language == "yaml":
+        elif language == "yaml" and guide in ("depth.md", "training.md"):
             PIPELINE.configure(RecipeOptions.of({"config": yaml.safe_load(text)}))
-        else:
+        elif language == "sh":
             for line in re.sub(r"--minutes \d+", "--steps 8", text).splitlines():
                 result = cli(*shlex.split(line)[1:])
                 assert result.status == 0, (line, result.err)
@@ -41,5 +42,5 @@ def test_links_and_named_modules_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-    for module in re.findall(r"`((?:core|nn|depth|sonar)/[\w/]+\.py)`", text):
+    for module in re.findall(r"`((?:core|io|reports|runtime|nn|training|tasks|depth|sonar)/[\w/]+\.py)`", text):
         assert (ROOT / "src" / "fathomer" / module).exists(), module

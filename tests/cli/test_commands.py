@@ -98,7 +98,11 @@ def test_sonar_commands(cli, labelled, pairs_file, pair_model, survey):
         "--json",
     ).json
     assert scores["auc_interval"][0] < scores["auc"] < scores["auc_interval"][1] and len(scores["others"]) == 3
-    assert scores["auc_object_object"] > 0 and scores["auc_object_background"] > 0 and Path("e/roc-curves.png").exists()
+    assert (
+        scores["auc_object_object"] > 0.6
+        and scores["auc_object_background"] > 0.6
+        and Path("e/roc-curves.png").exists()
+    )
     frames = sorted(survey.glob("*.png"))
     match = cli("sonar", "match", frames[0], frames[0], "--json").json
     assert set(match) == {"probability", "std"} and match["probability"] > 0.9
