@@ -1,0 +1,49 @@
+"""How strongly two frames' detail speaks for one motion, and the nearby motion for which it speaks most."""
+
+import numpy as np
+
+from fathomer.sonar.mapping.detail import Detail, chance_deviation
+from fathomer.sonar.mapping.motion import Motion
+from fathomer.sonar.mapping.raster import block_moves, block_sums, gradients, outer_sums, small_change
+
+_BLOCK_PX = 8
+_MOST_STEPS = 3
+_LONGEST_STEP_PX = 1.0  # a peak of the correlation is about this wide
+_SETTLED_PX = 0.15
+_DAMPING = 0.05
+
+
+def evidence(a: Detail, b: Detail, motion: Motion, ignored_share: float = 0.0) -> float:
+    """The correlation of the two frames under a motion, in standard deviations of what unrelated frames give.
+
+    With `ignored_share`, that share of the blocks is left out: those that agree best.
+    """
+    matrix = a.pixels_to(b, motion)
+    agreement = np.sort(block_sums(a.values * a.sampled(b.values, matrix), _BLOCK_PX), axis=None)
+    ignored = round(ignored_share * a.area_px / _BLOCK_PX**2)
+    shared_power = float(np.vdot(a.power, a.sampled(b.power, matrix)))
+    return float(agreement[: len(agreement) - ignored].sum() / chance_deviation(a, b, shared_power))
+
+
+def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool) -> Motion:
+    """Newton's method, from a motion to the top of its peak of the correlation."""
+    matrix = a.pixels_to(b, motion)
+    moves = block_moves(a.values.shape, _BLOCK_PX)[:, :, : 4 if free_scale else 3]
+    flat_moves = moves.reshape(-1, moves.shape[2])
+    for _ in range(_MOST_STEPS):
+        slopes = gradients(a.sampled(b.values, matrix))
+        curvatures = outer_sums(a.slopes, slopes, _BLOCK_PX)
+        pulls = np.stack([block_sums(a.values * slope, _BLOCK_PX).ravel() for slope in slopes], axis=1)
+        pull = flat_moves.T @ pulls.ravel()
+        curvature = flat_moves.T @ (curvatures @ moves).reshape(flat_moves.shape)
+        # A change is as long as the mean distance that it moves the blocks which have something to say.
+        weights = np.abs(np.trace(curvatures, axis1=1, axis2=2)) + 1e-6
+        metric = flat_moves.T * weights.repeat(2) @ flat_moves + np.eye(len(pull))
+        change = np.linalg.solve(curvature + _DAMPING * metric, pull)
+        if change @ pull < 0:  # between peaks, where Newton's step leads downhill
+            change = -change
+        length_px = np.sqrt(change @ metric @ change / weights.sum())
+        matrix = matrix @ small_change(*change / max(1, length_px / _LONGEST_STEP_PX))
+        if length_px < _SETTLED_PX:
+            break
+    return a.pose_of(b, matrix)

@@ -1,0 +1,106 @@
+"""What registration computes once for each frame."""
+
+import copy
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.artefacts import without_beam_pattern, without_drawing
+from fathomer.sonar.mapping.block_alignment import Texture
+from fathomer.sonar.mapping.detail import Detail
+from fathomer.sonar.mapping.raster import Raster, shrunk
+from fathomer.sonar.mapping.rigid import moved
+from fathomer.sonar.recordings.geometry import Fan
+
+_WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
+_RIM_PX = 2  # left out, since resampling and compression mix it with the outside
+_LEVELS_PER_OCTAVE = 3  # so that frames of any two scales have levels within 13% of each other
+_OUTLINE_SIDE = 16  # points along each side of the image
+
+
+class FrameFeatures:
+    """A fan at the working resolution. All else is computed from that when it is first needed."""
+
+    def __init__(self, fan: Fan) -> None:
+        image = without_drawing(fan.image)
+        factor = (_WORKING_AREA_PX / max(cv2.countNonZero(image), 1)) ** 0.5
+        small, to_working = shrunk(image, factor)
+        inside = shrunk(cv2.compare(image, 0, cv2.CMP_GT), factor)[0] > 250
+        rim = np.ones((2 * _RIM_PX + 1, 2 * _RIM_PX + 1), np.uint8)
+        self.image = small * cv2.erode(inside.view(np.uint8), rim, borderValue=0)
+        (x, y), px_per_unit = fan.apex_px, 1 / fan.unit_per_px
+        self.fan_from_axes = np.array([[0, px_per_unit, x], [-px_per_unit, 0, y], [0, 0, 1]])
+        self.from_axes = to_working @ self.fan_from_axes
+        self.shape, self.unit, self.plane = fan.shape, fan.unit, fan.plane
+        self.scale_known = getattr(fan, "scale_known", fan.unit == "m")
+        self._levels: dict[int, tuple[Array, Raster]] = {}
+        self._details: dict[int, Detail] = {}
+        self._textures: dict[int, Texture] = {}
+
+    def compact(self) -> "FrameFeatures":
+        """A copy that holds little more than the working image, for keeping."""
+        other = copy.copy(self)
+        other._levels, other._details, other._textures = {}, {}, {}
+        return other
+
+    @property
+    def unit_per_px(self) -> float:
+        """The side of a working pixel."""
+        return float(1 / self.from_axes[0, 1])
+
+    @cached_property
+    def outline(self) -> Array:
+        """N x 2 points spread evenly over the fan, as forward and starboard. A blank frame has one, at the sonar."""
+        step = max(1, round(self.image.size**0.5 / _OUTLINE_SIDE))
+        rows, columns = np.nonzero(self.image[step // 2 :: step, step // 2 :: step])
+        if not len(rows):
+            return np.zeros((1, 2))
+        return moved(np.linalg.inv(self.from_axes), step * np.c_[columns, rows] + step // 2)
+
+    @cached_property
+    def reach(self) -> float:
+        """About the farthest range."""
+        return max(float(np.linalg.norm(self.outline, axis=1).max()), self.unit_per_px)
+
+    def shows(self, points: Array) -> Array:
+        """Which of these N x 2 points, given as forward and starboard, are inside the fan."""
+        x, y = np.rint(moved(self.from_axes, points)).astype(int).T
+        height, width = self.image.shape
+        return (x >= 0) & (x < width) & (y >= 0) & (y < height) & (self.image[y % height, x % width] > 0)
+
+    def detail(self, unit_per_px: float) -> Detail:
+        """At the level that is nearest to this resolution."""
+        number = self._level_number(unit_per_px)
+        if number not in self._details:
+            self._details[number] = Detail.of(*self._level(number))
+        return self._details[number]
+
+    def texture(self, unit_per_px: float) -> Texture:
+        """At the level that is nearest to this resolution."""
+        number = self._level_number(unit_per_px)
+        if number not in self._textures:
+            self._textures[number] = Texture.of(*self._level(number), is_on_bed=self.plane == "ground")
+        return self._textures[number]
+
+    def _level_number(self, unit_per_px: float) -> int:
+        return max(0, round(_LEVELS_PER_OCTAVE * np.log2(unit_per_px / self.unit_per_px)))
+
+    def _level(self, number: int) -> tuple[Array, Raster]:
+        """The logarithm of the scene, without the sensor's pattern. Level 0 has the working resolution."""
+        if number not in self._levels:
+            self._levels[number] = self._shrunk_level(number) if number else self._working_level()
+        return self._levels[number]
+
+    def _working_level(self) -> tuple[Array, Raster]:
+        raster = Raster((self.image > 0).astype(np.float32), self.from_axes)
+        return without_beam_pattern(self.image, self.image > 0, tuple(raster.sonar_px)), raster
+
+    def _shrunk_level(self, number: int) -> tuple[Array, Raster]:
+        source = max(number - _LEVELS_PER_OCTAVE, 0)
+        scene, raster = self._level(source)
+        factor = 2 ** ((source - number) / _LEVELS_PER_OCTAVE)
+        small, to_small = shrunk(scene, factor)
+        inside = (shrunk(raster.inside, factor)[0] > 0.9).astype(np.float32)
+        return small * inside, Raster(inside, to_small @ raster.from_axes)
