@@ -87,7 +87,7 @@ def test_oculus_rows_are_divided_by_the_root_of_their_gain(tmp_path):
     ping = oculus_ping(image, gain=True).replace(b"gain", struct.pack("<I", 400), 30)
     (tmp_path / "a.raw").write_bytes(ping.replace(b"gain", struct.pack("<I", 100)))
     samples = open_recording(tmp_path / "a.raw").source.ping(0).samples
-    assert (samples[21, 41], samples[60, 10]) == (127, 255)
+    assert samples[21, 41] == samples[60, 10] / 2
 
 
 def test_oculus_logs(tmp_path, caplog):
@@ -152,7 +152,7 @@ def test_converted_fans_reopen_with_their_geometry(tmp_path):
         assert (
             len(fans) == 3 and brightest(fans[2]) == pytest.approx((3.3, 11.3), rel=0.02) and fans[2].image[-1, 0] == 0
         )
-    with pytest.raises(InputError, match="overwritten"):
+    with pytest.raises(InputError, match="one of the inputs"):
         fathomer.sonar.convert(tmp_path / "images", tmp_path / "images")
 
 

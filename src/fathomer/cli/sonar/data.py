@@ -22,11 +22,12 @@ def convert(
     recording: Recording,
     out: OutFolder,
     video: Annotated[bool, typer.Option("--video", help="Write one H.264 file in place of PNGs.")] = False,
+    overwrite: Overwrite = False,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Write a recording's frames as fans."""
-    show(vars(sonar.convert(recording, out, video, **options)), json)
+    """Write a recording's frames as fans, with their geometry and times in frames.csv."""
+    show(vars(sonar.convert(recording, out, video, overwrite=overwrite, **options)), json)
 
 
 @app.command()

@@ -1,18 +1,37 @@
 """Sound Metrics ARIS recordings (DDF version 5)."""
 
 import struct
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.recordings.geometry import Ping
-from fathomer.sonar.recordings.pings import BadPing, Pings, check_shape
+from fathomer.sonar.recordings.fan import Fix
+from fathomer.sonar.recordings.pings import CUT_OFF, BadPing, PingFile, check_shape, checked_ping
+from fathomer.sonar.recordings.polar import Ping
 
 SIGNATURE = struct.pack("<I", 0x05464444)
-_HEADER = 1024
-_BEAMS_OF_MODE = dict(enumerate([48] * 2 + [96] * 3 + [64] * 3 + [128] * 4, 1))
-# Degrees to port, as polynomials in the beam's position from -1 to 1, fitted to Sound Metrics' tables.
+_HEADER_BYTES = 1024  # of the file, and of each frame
+_FIELDS = {  # of a frame's header: the type and the offset
+    "time_us": ("<u8", 4),
+    "signature": ("S4", 12),
+    "heading_deg": ("<f4", 160),
+    "latitude_deg": ("<f8", 172),
+    "longitude_deg": ("<f8", 180),
+    "ping_mode": ("<u4", 436),
+    "sample_period_us": ("<u4", 452),
+    "sound_speed_m_s": ("<f4", 464),
+    "samples": ("<u4", 468),
+    "start_delay_us": ("<u4", 476),
+    "large_lens": ("<u4", 480),
+    "reordered": ("<u4", 516),
+}
+_FRAME_HEADER = np.dtype(_FIELDS)  # type: ignore[call-overload]
+_BEAMS_OF_MODE = {1: 48, 2: 48, 3: 96, 4: 96, 5: 96, 6: 64, 7: 64, 8: 64, 9: 128, 10: 128, 11: 128, 12: 128}
+# Degrees to port, by the number of beams and whether the lens is telephoto. Each is a polynomial in the beam's
+# position from -1 to 1, fitted to Sound Metrics' tables.
 _ANGLES = {
     (48, False): (0, 16.09012, 0, -3.33076, 0, 0.81952),
     (96, False): (-0.0011, 16.32223, 0.10144, -3.26224, -0.0375, 0.75693),
@@ -30,62 +49,89 @@ def beam_angles_deg(beams: int, telephoto: bool) -> Array:
     return np.polynomial.polynomial.polyval(np.linspace(-1, 1, beams), _ANGLES[beams, telephoto])
 
 
-def _word(header: bytes, offset: int) -> int:
-    return int.from_bytes(header[offset : offset + 4], "little")
+@dataclass(frozen=True)
+class _Header:
+    """What a frame says about itself. Settings can change from one frame to the next."""
+
+    samples: int
+    beams: int
+    telephoto: bool
+    first_range_m: float
+    range_step_m: float
+    time_s: float
+    fix: Fix | None
+
+    @property
+    def frame_bytes(self) -> int:
+        return _HEADER_BYTES + self.samples * self.beams
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        if len(data) < _HEADER_BYTES:
+            raise BadPing(CUT_OFF)
+        stored = np.frombuffer(data, _FRAME_HEADER, count=1)[0]
+        fields = {name: stored[name].item() for name in _FIELDS}
+        if fields["signature"] != SIGNATURE:
+            raise BadPing("bad frame signature")
+        if not fields["reordered"]:
+            raise BadPing("its samples are not reordered; export it again from ARIScope")
+        metres_per_us = fields["sound_speed_m_s"] * 1e-6 / 2  # there and back
+        header = cls(
+            samples=fields["samples"],
+            beams=_BEAMS_OF_MODE.get(fields["ping_mode"], 0),
+            telephoto=bool(fields["large_lens"]),
+            first_range_m=fields["start_delay_us"] * metres_per_us,
+            range_step_m=fields["sample_period_us"] * metres_per_us,
+            time_s=fields["time_us"] / 1e6,
+            fix=_fix(fields["latitude_deg"], fields["longitude_deg"], fields["heading_deg"]),
+        )
+        check_shape(header.samples, header.beams, header.range_step_m)
+        return header
 
 
-def _geometry(header: bytes) -> tuple[int, int, float, float]:
-    """Samples, beams, the first sample's range and the step, from a frame's own header."""
-    if len(header) < _HEADER:
-        raise BadPing("the recording is cut off")
-    if header[12:16] != SIGNATURE:
-        raise BadPing("bad frame signature")
-    if not _word(header, 516):
-        raise BadPing("its samples are not reordered; export it again from ARIScope")
-    metres_a_microsecond = struct.unpack_from("<f", header, 464)[0] * 1e-6 / 2
-    samples, beams, step = (
-        _word(header, 468),
-        _BEAMS_OF_MODE.get(_word(header, 436), 0),
-        _word(header, 452) * metres_a_microsecond,
-    )
-    check_shape(samples, beams, step)
-    return samples, beams, _word(header, 476) * metres_a_microsecond, step
+def _fix(latitude_deg: float, longitude_deg: float, heading_deg: float) -> Fix | None:
+    """The position is zero without a GPS receiver. The heading is that of the sonar's own compass."""
+    heading = heading_deg % 360 if abs(heading_deg) <= 360 else None
+    if (latitude_deg or longitude_deg) and abs(latitude_deg) <= 90 and abs(longitude_deg) <= 180:
+        return Fix(latitude_deg=latitude_deg, longitude_deg=longitude_deg, heading_deg=heading)
+    return Fix(heading_deg=heading) if heading else None
 
 
-class Aris(Pings):
+class ArisFile(PingFile):
     """Frames are counted from the file's size, since the count in its header is often wrong."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        size, offset, length, end, reason = (path.stat().st_size, _HEADER, 0, _HEADER, "the recording is cut off")
-        self.offsets: list[int] = []
+        self._offsets: list[int] = []
+        self._headers: list[_Header | None] = []
+        size, offset, reason = path.stat().st_size, _HEADER_BYTES, CUT_OFF
+        frame_bytes, whole_frames, whole_bytes = 0, 0, _HEADER_BYTES
         with path.open("rb") as file:
             while offset < size:
                 file.seek(offset)
                 try:
-                    samples, beams, *_ = _geometry(file.read(_HEADER))
-                    length = _HEADER + samples * beams
-                    end = offset + length if offset + length <= size else end
+                    header = _Header.parse(file.read(_HEADER_BYTES))
+                    frame_bytes = header.frame_bytes
                 except BadPing as fault:  # step over it by the length of the frame before
-                    reason = str(fault)
-                    if not length:
+                    header, reason = None, str(fault)
+                    if not frame_bytes:
                         break
-                self.offsets.append(offset)
-                offset += length
-        self.offsets = [offset for offset in self.offsets if offset < end]
-        self.finish_index(size - end, reason)
-        first, last = (int.from_bytes(self.bytes_at(self.offsets[n] + 4, 8), "little") for n in (0, -1))
-        rate = 1e6 * (len(self) - 1) / max(last - first, 1)
-        self.fps = rate if 0.1 < rate < 100 else None
-
-    def __len__(self) -> int:
-        return len(self.offsets)
+                self._offsets.append(offset)
+                self._headers.append(header)
+                offset += frame_bytes
+                if header is not None and offset <= size:
+                    whole_frames, whole_bytes = len(self._offsets), offset
+        times_s = [np.nan if header is None else header.time_s for header in self._headers[:whole_frames]]
+        self.finish_index(times_s, size - whole_bytes, reason)
 
     def ping(self, index: int) -> Ping:
-        header = self.bytes_at(self.offsets[index], _HEADER)
-        samples, beams, first_m, step_m = _geometry(header)
-        image = np.frombuffer(self.bytes_at(self.offsets[index] + _HEADER, samples * beams), np.uint8).reshape(
-            samples, beams
-        )
-        bearings = -np.radians(beam_angles_deg(beams, bool(_word(header, 480))))
-        return Ping(image[:, ::-1], tuple(bearings[::-1]), first_m, step_m)
+        offset = self._offsets[index]
+        header = _Header.parse(self.bytes_at(offset, _HEADER_BYTES))
+        data = self.bytes_at(offset + _HEADER_BYTES, header.samples * header.beams)
+        samples = np.frombuffer(data, np.uint8).reshape(header.samples, header.beams)
+        bearings_rad = -np.radians(beam_angles_deg(header.beams, header.telephoto))
+        return checked_ping(samples, bearings_rad, header.first_range_m, header.range_step_m)
+
+    def fix(self, index: int) -> Fix | None:
+        header = self._headers[index]
+        return None if header is None else header.fix

@@ -1,51 +1,59 @@
-"""The options of everything that reads a sonar recording."""
+"""The options that say how to read a sonar recording."""
 
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from fathomer.core.options import FrameSelection, Options, option
 
-Direction = Literal["down", "up", "right", "left"]
 
+class Geometry(Options):
+    """What images do not say about themselves. These are also the keys of sonar.yaml."""
 
-class GeometryOptions(Options):
-    """What image files do not say about themselves. A geometry file has the same keys, and options override it."""
-
-    fov_deg: float | None = option(
-        help="The field of view in degrees, which says that the images are polar.",
-        flag="--fov",
-        gt=0,
-        le=180,
+    fov_deg: float | None = option(help="The field of view of polar images, in degrees.", flag="--fov", gt=0, le=180)
+    range_direction: Literal["down", "up", "right", "left"] | None = option(
+        help="The direction in which range grows in a polar image; down by default."
     )
-    range_direction: Direction = option(
-        "down",
-        help="In which range grows in a polar image: down (the default), up, right or left.",
+    beam_spacing: Literal["angle", "sine"] | None = option(
+        help="Whether a polar image's beams are even in the bearing, or in its sine as an Oculus's are."
     )
-    near_m: float = option(0.0, help="The nearest range of polar images, in metres.", flag="--near", ge=0)
-    far_m: float | None = option(help="The farthest range of polar images, in metres.", flag="--far", gt=0)
-    mirror: bool = option(False, help="The first beam is to starboard.")
+    near_m: float | None = option(help="The range of a polar image's near edge, in metres.", flag="--near", ge=0)
+    far_m: float | None = option(
+        help="The range of a polar image's far edge, or of a fan's arc, in metres.", flag="--far", gt=0
+    )
+    mirror: bool = option(False, help="The first beam, or the left of a fan, is to starboard.")
     altitude_m: float | None = option(help="Metres above a flat bed, to project onto it.", flag="--altitude", gt=0)
-    metres_per_px: float | None = option(help="Of fan images; for polar frames, the resolution to draw them at.", gt=0)
-    apex_px: tuple[float, float] | None = None  # the sonar in fan images; by default the middle of the bottom edge
-    plane: Literal["slant", "ground"] = "slant"  # of fan images
+    metres_per_px: float | None = option(
+        help="The scale of fan images; for polar frames, the resolution to draw them at.", gt=0
+    )
+    layout: Literal["polar", "fan"] | None = option(
+        help="Whether the images are polar, or fans or crops of fans. By default --fov and their outline decide."
+    )
+    apex_px: tuple[float, float] | None = option(
+        help="X,Y of the sonar in fan images. By default their outline gives it.", flag="--apex", parsed_as=str
+    )
+    plane: Literal["slant", "ground"] | None = None  # in which fan images are drawn
 
-
-class Geometry(GeometryOptions):
-    """The geometry of a file and of the options together."""
+    @field_validator("apex_px", mode="before")
+    @classmethod
+    def _split_point(cls, point: Any) -> Any:
+        return re.split(r"[,;\s]+", point.strip()) if isinstance(point, str) else point
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.far_m is not None and self.far_m <= self.near_m:
+    def _far_beyond_near(self) -> Self:
+        if self.far_m is not None and self.near_m is not None and self.far_m <= self.near_m:
             raise ValueError("far_m must be beyond near_m")
-        if self.far_m is None and self.near_m:
-            raise ValueError("near_m needs far_m")
         return self
 
 
-class RecordingOptions(GeometryOptions, FrameSelection):
-    """How to read a recording."""
+class RecordingOptions(Geometry, FrameSelection):
+    """A recording's geometry, and which of its frames to read."""
 
-    geometry: Path | None = option(help="A file of geometry; by default sonar.yaml or sonar.json beside the frames.")
-    topic: str | None = option(help="The sonar's topic in a ROS bag.")
+    geometry: Path | None = option(
+        help="A file of these options, or a CSV table of them for each frame. "
+        "By default sonar.yaml, sonar.json and frames.csv beside the frames are read."
+    )
+    topic: str | None = option(help="The sonar or image topic of a ROS bag.")
+    navigation_topic: str | None = option(help="The Odometry or NavSatFix topic of a ROS bag.")

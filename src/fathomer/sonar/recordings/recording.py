@@ -1,32 +1,66 @@
-"""Opening any recording."""
+"""Opening any recording, and drawing loose frames through the same geometry."""
 
+import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fathomer.core.arrays import PathLike
+import numpy as np
+
+from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
 from fathomer.core.settings import merged
-from fathomer.io.bags import is_bag
+from fathomer.io.bags import TopicSource, is_bag
 from fathomer.io.documents import read_mapping
 from fathomer.io.files import child_named, existing
 from fathomer.io.frames import Frames, select
-from fathomer.io.sources import open_frames
-from fathomer.sonar.recordings import aris, oculus
-from fathomer.sonar.recordings.geometry import Fan, Ping, image_fan, image_ping, ping_fan
+from fathomer.io.images import as_image, image_pixels
+from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
+from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, image_drawer
+from fathomer.sonar.recordings.fan import Fan, Fix
+from fathomer.sonar.recordings.formats import open_source
+from fathomer.sonar.recordings.frame_table import TABLE_NAME, TABLE_SUFFIXES, FrameTable
 from fathomer.sonar.recordings.options import Geometry, RecordingOptions
-from fathomer.sonar.recordings.pings import Pings
+from fathomer.sonar.recordings.pings import PingFile
+from fathomer.sonar.recordings.ros_navigation import bag_fixes
+
+GEOMETRY_NAMES = ("sonar.yaml", "sonar.yml", "sonar.json")
 
 
-@dataclass(frozen=True)
 class Recording:
-    """A sequence of sonar frames, of which none is read until it is asked for."""
+    """A sequence of sonar frames, of which none is read until it is asked for. Iterate over it for their fans."""
 
-    path: Path
-    source: Frames | Pings
-    geometry: Geometry
-    indices: Sequence[int]  # the selected positions
+    def __init__(self, path: Path, options: RecordingOptions) -> None:
+        if not is_bag(path):
+            options.refuse(["topic", "navigation_topic"], because=f"{path} is not a ROS bag")
+        self.path, self._navigation_topic = path, options.navigation_topic
+        self.source = open_source(path, options.topic)
+        self.indices: Sequence[int] = select(len(self.source), options.frames, path)  # the selected positions
+        self.files = list(self.source.files)  # all that are read
+        self._table: FrameTable | None = None
+        if isinstance(self.source, Frames):
+            self._read_image_geometry(self.source, options)
+        else:
+            self.geometry = _stated_geometry(options, options.geometry)
+            self.drawer = PingDrawer(self.geometry, self._samples)
+        if options.geometry is not None:
+            self.files.append(options.geometry)
+
+    def _read_image_geometry(self, source: Frames, options: RecordingOptions) -> None:
+        """A named file takes the place of the one of its kind beside the images."""
+        folder = self.path if self.path.is_dir() else self.path.parent
+        settings_file, table_file = child_named(folder, *GEOMETRY_NAMES), child_named(folder, TABLE_NAME)
+        self.files += [file for file in (settings_file, table_file) if file is not None]
+        is_table_named = _is_table(options.geometry)
+        if is_table_named:
+            table_file = options.geometry
+        elif options.geometry is not None:
+            settings_file = options.geometry
+        self.geometry = _stated_geometry(options, settings_file)
+        if table_file is not None:
+            self._table = FrameTable.read(table_file, source, self.geometry, is_named=is_table_named)
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -38,55 +72,152 @@ class Recording:
         """What to call a frame in results."""
         return self.source.name(index)
 
+    @cached_property
+    def times_s(self) -> Array | None:
+        """The time of every frame, selected or not, on the recording's own clock; None if it has no clock."""
+        stated = None if self._table is None else self._table.times_s
+        return self.source.times_s if stated is None else stated
+
+    def navigation(self) -> list[Fix]:
+        """The fixes that the recording holds for the selected frames."""
+        return [fix for fix in map(self._fix, self.indices) if fix is not None]
+
     def read(self, indices: Sequence[int]) -> Iterator[tuple[int, Fan]]:
         """The frames at these increasing positions, without the damaged ones."""
-        source, any_read = self.source, False
-        lossy = isinstance(source, Frames) and source.lossy
-        for index, frame in zip(indices, source.read(indices), strict=True):
-            if frame is None:
-                continue
-            any_read = True
-            if not isinstance(frame, Ping) and self.geometry.fov_deg is None:
-                yield index, image_fan(frame, self.geometry, lossy)
-            else:
-                yield (
-                    index,
-                    ping_fan(frame if isinstance(frame, Ping) else image_ping(frame, self.geometry), self.geometry),
-                )
+        any_read = False
+        for index, frame in zip(indices, self.source.read(indices), strict=True):
+            if frame is not None:
+                any_read = True
+                yield index, self._fan(index, frame)
         if not any_read:
-            raise InputError(self.path, "none of the chosen frames can be read", "Check the frames named above")
+            raise self._unreadable()
 
     def frame(self, index: int) -> Fan:
         """One frame, by its position in the whole recording."""
         if not 0 <= index < len(self.source):
             raise InputError(self.path, f"it has no frame {index}", f"Choose from 0 to {len(self.source) - 1}")
-        return next(self.read([index]))[1]
+        _, fan = next(self.read([index]))
+        return fan
+
+    @cached_property
+    def drawer(self) -> Drawer:
+        """How the frames are drawn. For images the first selected frames decide, whichever is asked for first."""
+        assert isinstance(self.source, Frames)
+        geometry = self._geometry_of(self.indices[0])
+        far_is_shared = self.geometry.far_m is not None
+        return image_drawer(self._samples(), geometry, self.path, far_is_shared, self.source.lossy)
+
+    def _samples(self) -> Iterator[Any]:
+        """The first readable frame of the selection and then, only if they are asked for, a few from all over it."""
+        frames = (next(self.source.read([index])) for index in self.indices)
+        first = next((frame for frame in frames if frame is not None), None)
+        if first is None:
+            raise self._unreadable()
+        yield first
+        others = self.source.read(self.source.spread(self.indices[1:], SCALE_SAMPLES))
+        yield from (frame for frame in others if frame is not None)
+
+    def _unreadable(self) -> InputError:
+        return InputError(self.path, "none of the chosen frames can be read", "Check the frames named above")
+
+    def _geometry_of(self, index: int) -> Geometry:
+        return self.geometry if self._table is None else self._table.geometry(index)
+
+    def _fan(self, index: int, frame: Any) -> Fan:
+        fan = self.drawer.draw(frame, self._geometry_of(index))
+        if self._table is not None:
+            fan = self._table.scaled(index, fan)
+        return replace(fan, time_s=self._time_s(index), fix=self._fix(index))
+
+    def _time_s(self, index: int) -> float | None:
+        return None if self.times_s is None or np.isnan(self.times_s[index]) else float(self.times_s[index])
+
+    def _fix(self, index: int) -> Fix | None:
+        fix = self._fixes[index]
+        return None if fix is None else fix._replace(time_s=self._time_s(index), frame=index)
+
+    @cached_property
+    def _fixes(self) -> Sequence[Fix | None]:
+        if self._table is not None and any(self._table.fixes):
+            return self._table.fixes
+        if isinstance(self.source, TopicSource):
+            return bag_fixes(self.source.bag, self.source.times_s, self._navigation_topic)
+        if isinstance(self.source, PingFile):
+            return [self.source.fix(index) for index in range(len(self.source))]
+        return [None] * len(self.source)
 
 
-def _source(path: Path, topic: str | None) -> Frames | Pings:
-    if path.is_file() and not is_bag(path):
-        with path.open("rb") as file:
-            start = file.read(16)
-        if start.startswith(aris.SIGNATURE):
-            return aris.Aris(path)
-        if start.startswith((oculus.MESSAGE_ID, oculus.LOG_MAGIC)):
-            return oculus.OculusFile(path, start.startswith(oculus.LOG_MAGIC))
-        if start.startswith(oculus.SQLITE_MAGIC):
-            return oculus.OculusDatabase(path)
-        if path.suffix.lower() in (".aris", ".ddf", ".oculus", ".raw"):
-            raise InputError(
-                path, "it does not start as an ARIS (DDF 5) or Oculus recording does", "Copy or export it again"
-            )
-    return open_frames(path, grey=True, topic=topic, square_pixels=True)
+def _is_table(file: Path | None) -> bool:
+    return file is not None and file.suffix.lower() in TABLE_SUFFIXES
+
+
+def _stated_geometry(options: RecordingOptions, file: Path | None) -> Geometry:
+    """The geometry in a file, with the options laid over it."""
+    given = options.as_group(Geometry)
+    if file is None:
+        return given
+    if _is_table(file):
+        raise InputError(file, "a table of frames applies only to stored images", "Leave --geometry out")
+    return Geometry.parse(merged(read_mapping(file), given.given()), file)
 
 
 def open_recording(path: PathLike, **options: Any) -> Recording:
-    """An ARIS or Oculus file, a ROS bag, a video, an image or a folder of images."""
-    given = RecordingOptions.of(options).given()
-    path = existing(path)
-    source, frames = _source(path, given.pop("topic", None)), given.pop("frames", None)
-    file = given.pop("geometry", None)
-    if file is None and isinstance(source, Frames):
-        file = child_named(path if path.is_dir() else path.parent, "sonar.yaml", "sonar.yml", "sonar.json")
-    geometry = Geometry.parse(merged(read_mapping(file) if file else {}, given), file or "the geometry options")
-    return Recording(path, source, geometry, select(len(source), frames, path))
+    """An ARIS or Oculus file, a ROS bag, a video, an image or a folder of images. `options` are `RecordingOptions`.
+
+    >>> from fathomer.io.images import write_image
+    >>> write_image(Path("ping.png"), np.full((100, 60), 50, np.uint8))
+    >>> fan = open_recording("ping.png", fov_deg=60, far_m=10).frame(0)
+    >>> fan.unit_per_px, fan.unit, fan.scale_known
+    (0.1, 'm', True)
+    """
+    return Recording(existing(path), RecordingOptions.of(options))
+
+
+class FanMaker:
+    """Turns frames that come one at a time into fans, as if they were one recording with these `RecordingOptions`.
+
+    The first frame decides whether they are polar, their intensity scale, and which frames a far range applies to.
+
+    >>> maker = FanMaker(fov_deg=60, far_m=10)
+    >>> [maker.fan(np.ones((ranges, 60), np.uint8)).scale_known for ranges in (100, 100, 75)]
+    [True, True, False]
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._options = RecordingOptions.of(options)
+        self._intensity = LiveScale()
+        self._drawers: dict[Geometry, Drawer] = {}  # each file may have its own geometry beside it
+
+    def fan(self, frame: PathLike | Array | Fan, time_s: float | None = None) -> Fan:
+        """The fan of an array, or of a file's first frame. A `Fan` is drawn already, and only gains the time."""
+        if isinstance(frame, str | os.PathLike):
+            fan = self._file_fan(existing(frame))
+        else:
+            fan = frame if isinstance(frame, Fan) else self._array_fan(frame)
+        return fan if time_s is None else replace(fan, time_s=float(time_s))
+
+    def _file_fan(self, path: Path) -> Fan:
+        recording = Recording(path, self._options)
+        if isinstance(recording.source, Frames) and recording.geometry.far_m is not None:
+            recording.drawer = self._drawers.setdefault(recording.geometry, recording.drawer)
+        return next(iter(recording))
+
+    @cached_property
+    def _geometry(self) -> Geometry:
+        self._options.refuse(["frames", "topic", "navigation_topic"], because="the frames are arrays")
+        return _stated_geometry(self._options, self._options.geometry)
+
+    def _array_fan(self, array: Array) -> Fan:
+        image, geometry = as_image(self._intensity.to_uint8(image_pixels(array)), grey=True), self._geometry
+        if geometry not in self._drawers:
+            self._drawers[geometry] = image_drawer([image], geometry, "the array", geometry.far_m is not None)
+        return self._drawers[geometry].draw(image, geometry)
+
+
+def as_fan(frame: PathLike | Array | Fan, time_s: float | None = None, **options: Any) -> Fan:
+    """One array, file or fan as a fan. For several frames of one source, keep a `FanMaker`.
+
+    >>> as_fan(np.ones((100, 60), np.uint8), fov_deg=60).unit
+    'bin'
+    """
+    return FanMaker(**options).fan(frame, time_s)
