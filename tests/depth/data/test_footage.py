@@ -8,7 +8,7 @@ import fathomer
 from fathomer import InputError
 from fathomer.depth import check
 from fathomer.depth.data.options import FootageOptions
-from fathomer.depth.data.simulation import Eye, Scene
+from fathomer.depth.data.simulation import Eye, Scene, Scope
 from fathomer.depth.data.source import open_stereo
 from fathomer.depth.training.cache import Preparation, cache_pairs
 from fathomer.io.images import resize, write_image
@@ -120,7 +120,7 @@ def test_swapped_eyes_can_be_put_right(tmp_path, pairs):
 
 def test_a_time_offset_is_measured_and_can_be_put_right(tmp_path):
     rays, scene, rng = raw_rig((200, 160))[1][0].rays, Scene(4), np.random.default_rng(0)
-    frames = [scene.render((Eye(rays), Eye(rays, (4, 0, 0))), 0.04 * n, rng) for n in range(22)]
+    frames = [Scope().film(scene, (Eye(rays), Eye(rays, (4, 0, 0))), 0.04 * n, rng) for n in range(22)]
     write_eyes(tmp_path, [(frames[n + 2][0], frames[n][1]) for n in range(20)])
     assert "--time-offset 2" in check(tmp_path).problems[0]
     assert check(tmp_path, time_offset=2).ok
