@@ -1,0 +1,40 @@
+"""The standard deviation of each disparity, as the root sum of squares of its causes."""
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array, size_of
+from fathomer.depth.two_eyes.maps import blurred, local_range
+from fathomer.depth.two_eyes.refinement import Refined
+from fathomer.depth.two_eyes.settings import ErrorWeights
+from fathomer.io.images import resize
+
+# A share of the width: the usual reprojection error of a calibration, 0.3 pixels in 720. No image can show it.
+_CALIBRATION_ERROR = 0.0004
+_LEAST_INFORMATION = 1e-3
+
+
+def error_causes(refined: Refined, matched: Array, colour: Array) -> dict[str, Array]:
+    """One map for each of `ErrorWeights`. They have half the working size, and count in working pixels."""
+    width, height = size_of(matched)
+    size = width // 2, height // 2
+    disparity = resize(refined.disparity, size)
+    unmatched = 1 - resize(matched.astype(np.float32), size)
+    # Tissue is red and a highlight is white, so the weakest channel shows highlights best.
+    whiteness = np.minimum.reduce(cv2.split(resize(colour, size))).astype(np.float32) / 255
+    glare = np.maximum(whiteness - blurred(whiteness, sigma=8), 0)
+    distance_to_match = cv2.distanceTransform((unmatched > 0.5).view(np.uint8), cv2.DIST_L2, maskSize=3)
+    return {
+        "calibration": np.full_like(disparity, _CALIBRATION_ERROR * width),
+        "blank": 1 / np.sqrt(blurred(resize(refined.information, size), sigma=6) + _LEAST_INFORMATION),
+        "highlight": blurred(glare, sigma=3),
+        "roughness": blurred(np.abs(disparity - blurred(disparity, sigma=4)), sigma=3),
+        "edge": local_range(disparity, radius=4) * (1 - resize(refined.correlation, size)),
+        "occlusion": local_range(disparity, radius=12) * np.square(blurred(unmatched, sigma=6)),
+        "gap": np.minimum(distance_to_match, width),
+    }
+
+
+def deviation(causes: dict[str, Array], weights: ErrorWeights) -> Array:
+    """One standard deviation from its causes."""
+    return np.sqrt(sum(np.square(weight * causes[name]) for name, weight in weights))

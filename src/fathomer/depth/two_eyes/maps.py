@@ -1,0 +1,69 @@
+"""Short names for the operations on float32 maps and bool masks that every stage uses."""
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array, Size
+
+TINY = 1e-6  # keeps a division by a sum of weights finite
+
+
+def blurred(values: Array, sigma: float) -> Array:
+    """The Gaussian mean around each pixel."""
+    side = 2 * round(2.5 * sigma) + 1
+    return cv2.GaussianBlur(values, (side, side), sigma)
+
+
+def weighted_blur(values: Array, weights: Array, sigma: float) -> Array:
+    """The Gaussian mean of the pixels that have weight."""
+    return blurred(values * weights, sigma) / (blurred(weights, sigma) + TINY)
+
+
+def square(radius: int) -> Array:
+    """A structuring element that reaches `radius` pixels each way."""
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def local_range(values: Array, radius: int) -> Array:
+    """The largest value less the smallest, in the square around each pixel."""
+    return cv2.morphologyEx(values, cv2.MORPH_GRADIENT, square(radius))
+
+
+def eroded(mask: Array, radius: int) -> Array:
+    """A mask without its outermost `radius` pixels. The frame's own edge is no boundary."""
+    return cv2.erode(mask.view(np.uint8), square(radius)).view(bool)
+
+
+def resized_mask(mask: Array, size: Size) -> Array:
+    """A mask at another size."""
+    return cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+
+
+def chosen(mask: Array, inside: Array, outside: Array) -> Array:
+    """`np.where` for two maps, several times as fast."""
+    return cv2.copyTo(inside, mask.view(np.uint8), outside.copy())
+
+
+def gradients(values: Array) -> tuple[Array, Array]:
+    """The change per pixel along the rows, and down the columns."""
+    along = cv2.Sobel(values, -1, dx=1, dy=0, ksize=1, scale=0.5)
+    down = cv2.Sobel(values, -1, dx=0, dy=1, ksize=1, scale=0.5)
+    return along, down
+
+
+def correlation(a: Array, b: Array, sigma: float) -> Array:
+    """How alike two maps of local contrast are around each pixel, from -1 to 1. Blank places score 0."""
+    return blurred(a * b, sigma) / np.sqrt(blurred(a * a, sigma) * blurred(b * b, sigma) + 1e-3)
+
+
+def interpolated(values: Array, weights: Array) -> Array:
+    """A map whose gaps, where `weights` is 0, are filled smoothly from ever coarser copies of it."""
+    return _mean_over_pyramid(values * weights, weights)
+
+
+def _mean_over_pyramid(sums: Array, weights: Array, coarser_weight: float = 0.01) -> Array:
+    if max(sums.shape) <= 2:
+        return np.full_like(sums, sums.sum() / (weights.sum() + TINY**2))
+    coarser = _mean_over_pyramid(cv2.pyrDown(sums), cv2.pyrDown(weights), coarser_weight / 4)
+    coarser = cv2.pyrUp(coarser, dstsize=sums.shape[::-1])
+    return (sums + coarser_weight * coarser) / (weights + coarser_weight)

@@ -1,0 +1,66 @@
+"""Disparity, with error bars, from a rectified pair. docs/two-eyes.md explains the stages."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array, Size, size_of
+from fathomer.depth.two_eyes.edges import filled, without_halos
+from fathomer.depth.two_eyes.error_bars import deviation, error_causes
+from fathomer.depth.two_eyes.maps import resized_mask
+from fathomer.depth.two_eyes.refinement import refine
+from fathomer.depth.two_eyes.search import search_closely, survey
+from fathomer.depth.two_eyes.settings import StereoSettings
+from fathomer.depth.two_eyes.views import View
+
+_LEAST_SIDE = 32  # pixels; a smaller pair is enlarged, so that every stage has room
+
+
+@dataclass(frozen=True)
+class StereoMatch:
+    """Maps of the left eye at the working size. Disparities and errors are in the pixels of the given pair."""
+
+    disparity: Array  # float32: x in the left eye less x in the right; finite everywhere
+    deviation: Array  # float32: one standard deviation of that
+    picture: Array  # bool: inside the scope's picture and the caller's mask
+    matched: Array  # bool: found in both eyes; the rest is filled from its surroundings
+    row_error_px: float  # the median size of the row error that was corrected
+    error_causes: dict[str, Array]  # what `deviation` is made of, at half the working size
+
+    @property
+    def matched_share(self) -> float:
+        """How much of the picture was found in both eyes."""
+        return np.count_nonzero(self.matched) / max(np.count_nonzero(self.picture), 1)
+
+
+def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array | None = None) -> StereoMatch:
+    """Match two rectified uint8 RGB images of one size. `mask` is true where the left one may be used."""
+    size = _working_size(size_of(left), settings.working_pixels)
+    scale = left.shape[1] / size[0]
+    left_view, colour = View.of(left, size)
+    right_view, _ = View.of(right, size)
+    if mask is not None:
+        left_view = View(left_view.grey, left_view.picture & resized_mask(np.ascontiguousarray(mask, bool), size))
+
+    found = survey(left_view, right_view)
+    disparity, matched = search_closely(left_view, right_view, found)
+    disparity = without_halos(filled(disparity, matched, found), colour)
+    refined = refine(left_view, right_view, disparity, matched, found.row_error, settings.smoothness)
+
+    causes = {name: cause * scale for name, cause in error_causes(refined, matched, colour).items()}
+    row_errors = np.abs(refined.row_error[::4, ::4][matched[::4, ::4]])
+    return StereoMatch(
+        disparity=refined.disparity * scale,
+        deviation=cv2.resize(deviation(causes, settings.error_weights), size),
+        picture=left_view.picture,
+        matched=matched,
+        row_error_px=float(np.median(row_errors)) * left.shape[0] / size[1] if len(row_errors) else 0.0,
+        error_causes=causes,
+    )
+
+
+def _working_size(size: Size, most_pixels: int) -> Size:
+    width, height = size
+    reduction = max(1.0, (width * height / most_pixels) ** 0.5)
+    return max(round(width / reduction), _LEAST_SIDE), max(round(height / reduction), _LEAST_SIDE)

@@ -1,0 +1,26 @@
+"""Enlarging a map of disparity or depth without joining an instrument to the tissue behind it."""
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array, Size, size_of
+from fathomer.depth.two_eyes.maps import local_range, resized_mask
+
+_EDGE_TO_TYPICAL = 10  # a step this many times the map's typical one is an edge
+
+
+def enlarge(values: Array, size: Size) -> Array:
+    """A float32 map at another size: interpolated on surfaces, and with its pixels repeated at edges.
+
+    >>> enlarge(np.array([[1, 1, 1, 1, 9, 9]], np.float32), (12, 1))[0, 6:10].tolist()
+    [1.0, 1.0, 9.0, 9.0]
+    """
+    if size == size_of(values):
+        return values.copy()
+    steps = local_range(values, 1)
+    sample = steps[::4, ::4]
+    sample = sample[np.isfinite(sample)]
+    typical = float(np.median(sample)) if len(sample) else 0.0
+    on_edge = resized_mask(steps > _EDGE_TO_TYPICAL * typical, size)
+    repeated = cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return cv2.copyTo(repeated, on_edge.view(np.uint8), cv2.resize(values, size))

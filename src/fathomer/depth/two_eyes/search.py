@@ -1,0 +1,171 @@
+"""Semi-global matching in two passes: a wide search at half size, then a narrow one with the rows corrected."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fathomer.core.arrays import Array
+from fathomer.depth.two_eyes.alignment import Alignment
+from fathomer.depth.two_eyes.maps import correlation, interpolated, resized_mask, weighted_blur
+from fathomer.depth.two_eyes.views import View, seen_from_left
+
+# Disparities to search, as shares of the width. Converging cameras give negative ones. The second range is slower,
+# and is tried only if the first matches less than `_ENOUGH_MATCHED` of the picture.
+_SEARCH_RANGES = ((-0.15, 0.35), (-0.6, 0.6))
+_ENOUGH_MATCHED = 0.15
+_RANGE_PERCENTILES = (0.2, 99.9)  # the near end is the more generous, for the tip of an instrument
+_RANGE_MARGIN = 3  # pixels
+_ROW_ERROR_STEPS = 2
+_CORRELATION_SIGMA = 2.0  # pixels
+_SUBPIXELS = 16  # OpenCV counts disparity in sixteenths of a pixel, and searches 16 disparities at a time
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """The settings of one pass."""
+
+    gain: float  # from the map to grey levels
+    block: int
+    slope_penalty: int  # SGBM's P1
+    jump_penalty: int  # SGBM's P2
+    gradient_cap: int
+    least_correlation: float  # two patches of noise reach about 0.3 at their best disparity
+    least_area: int  # pixels; a smaller island of disparity is taken for a false match
+
+
+_COARSE = _Pass(
+    gain=40, block=5, slope_penalty=1000, jump_penalty=5000, gradient_cap=63, least_correlation=0.5, least_area=60
+)
+_FINE = _Pass(
+    gain=127, block=3, slope_penalty=200, jump_penalty=700, gradient_cap=31, least_correlation=0.4, least_area=60
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the wide search found, at the working size and in its pixels."""
+
+    disparity: Array  # with its gaps filled
+    matched: Array
+    shared: Array  # bool: within the right eye's picture too
+    row_error: Array  # how much lower the right eye shows each point
+    lowest: float
+    highest: float
+
+
+def survey(left: View, right: View) -> Survey:
+    """Find the range of disparities, the row error, and the strip that only the left eye sees."""
+    size = left.size
+    left, right = left.halved(), right.halved()
+    scale = size[0] / left.size[0]
+    disparity, matched = _search_widely(left, right)
+    shared = _shared_pixels(right, disparity, matched)
+    matched &= shared
+    lowest, highest = np.percentile(disparity[matched], _RANGE_PERCENTILES) if matched.any() else (0, 0)
+
+    trust = matched.astype(np.float32)
+    disparity = interpolated(disparity, trust)
+    row_error = np.zeros_like(disparity)
+    for _ in range(_ROW_ERROR_STEPS):
+        row_error += Alignment.of(left, right, disparity, row_error, trust).row_error_step()
+    return Survey(
+        disparity=cv2.resize(disparity * scale, size),
+        matched=resized_mask(matched, size),
+        shared=resized_mask(shared, size),
+        row_error=cv2.resize(row_error * scale, size),
+        lowest=float(lowest * scale - _RANGE_MARGIN),
+        highest=float(highest * scale + _RANGE_MARGIN),
+    )
+
+
+def search_closely(left: View, right: View, found: Survey) -> tuple[Array, Array]:
+    """The disparity at the working size, and which pixels have one that can be believed."""
+    levelled = seen_from_left(right.without_shading(), 0.0, found.row_error)
+    disparity, unique = _semi_global(left.without_shading(), levelled, found.lowest, found.highest, _FINE)
+    # Texture that is too faint to confirm a match at this size may have confirmed it at half the size.
+    as_surveyed = found.matched & (np.abs(disparity - found.disparity) < 1.5)
+    alike = _similarity(left, right, disparity, found.row_error) > _FINE.least_correlation
+    matched = unique & (alike | as_surveyed) & found.shared & _usable_in_both(left, right, disparity)
+    return disparity, _without_islands(disparity, matched, _FINE.least_area)
+
+
+def _search_widely(left: View, right: View) -> tuple[Array, Array]:
+    width = left.size[0]
+    searches = []
+    for lowest, highest in _SEARCH_RANGES:
+        disparity, unique = _semi_global(left.contrast, right.contrast, lowest * width, highest * width, _COARSE)
+        alike = _similarity(left, right, disparity, 0.0) > _COARSE.least_correlation
+        matched = unique & alike & _usable_in_both(left, right, disparity)
+        matched = _without_islands(disparity, matched, _COARSE.least_area)
+        searches.append((disparity, matched))
+        if matched.sum() >= _ENOUGH_MATCHED * left.usable.sum():
+            break
+    disparity, matched = max(searches, key=lambda search: search[1].sum())
+    return disparity, matched & (disparity > _farthest_plausible(disparity[matched]))
+
+
+def _farthest_plausible(disparities: Array) -> float:
+    """Zero, which is infinitely far, unless the bulk of the scene shows that the cameras converge."""
+    if not len(disparities):
+        return 0.0
+    far, middle = np.percentile(disparities, (5, 50))
+    return min(0.0, far - (middle - far)) - 1
+
+
+def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:
+    """Which pixels the right eye's picture holds too.
+
+    A pixel that it lacks finds a false match at too low a disparity. So each is tried at the highest disparity of
+    the matches to its right.
+    """
+    if not matched.any():
+        return np.ones_like(matched)
+    smooth = weighted_blur(disparity, matched.astype(np.float32), sigma=2)
+    none = -float(matched.shape[1])
+    reach = int(np.median(np.abs(disparity[matched]))) + 4
+    highest = cv2.dilate(np.where(matched, smooth, none), np.ones((1, reach), np.uint8), anchor=(0, 0))
+    return seen_from_left(right.usable, highest) | (highest == none)
+
+
+def _semi_global(left: Array, right: Array, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:
+    """OpenCV's SGBM on two maps that are centred on zero: the disparity, and where it is unique in both eyes."""
+    count = max(1, int(np.ceil((highest - lowest) / _SUBPIXELS))) * _SUBPIXELS
+    first = round((lowest + highest - count) / 2)
+    before, after = max(first + count, 0), max(-first, 0)  # OpenCV leaves this many columns unmatched
+
+    def padded(values: Array) -> Array:
+        levels = cv2.addWeighted(values, settings.gain, values, 0, 128, dtype=cv2.CV_8U)
+        return cv2.copyMakeBorder(levels, 0, 0, before, after, cv2.BORDER_CONSTANT, value=128)
+
+    matcher = cv2.StereoSGBM_create(
+        minDisparity=first,
+        numDisparities=count,
+        blockSize=settings.block,
+        P1=settings.slope_penalty,
+        P2=settings.jump_penalty,
+        disp12MaxDiff=1,
+        preFilterCap=settings.gradient_cap,
+        uniquenessRatio=10,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+    )
+    sixteenths = matcher.compute(padded(left), padded(right))[:, before : before + left.shape[1]]
+    disparity = sixteenths.astype(np.float32) / _SUBPIXELS
+    return disparity, disparity >= first
+
+
+def _similarity(left: View, right: View, disparity: Array, row_error: Array | float) -> Array:
+    return correlation(left.contrast, seen_from_left(right.contrast, disparity, row_error), _CORRELATION_SIGMA)
+
+
+def _usable_in_both(left: View, right: View, disparity: Array) -> Array:
+    return left.usable & seen_from_left(right.usable, disparity)
+
+
+def _without_islands(disparity: Array, matched: Array, least_area: int) -> Array:
+    """The matches that belong to a large enough patch, in which neighbours differ by at most a pixel."""
+    none = np.iinfo(np.int16).min
+    sixteenths = (disparity * _SUBPIXELS).astype(np.int16)
+    sixteenths[~matched] = none
+    cv2.filterSpeckles(sixteenths, newVal=none, maxSpeckleSize=least_area, maxDiff=_SUBPIXELS)
+    return sixteenths != none
