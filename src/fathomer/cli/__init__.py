@@ -56,7 +56,7 @@ def demo(
 
 @app.command()
 def info(
-    model: Annotated[str, typer.Argument(help="A model folder, or 'bundled'.")],
+    model: Annotated[str, typer.Argument(help="A model folder, bundled or bundled-stereo.")],
     wiring: Annotated[Path | None, typer.Option(help="Draw the wired blocks to this PNG file.")] = None,
     overwrite: Overwrite = False,
     json: Json = False,

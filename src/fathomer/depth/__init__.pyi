@@ -3,6 +3,7 @@ from .data.check import check as check
 from .data.simulation import simulate_stereo as simulate_stereo
 from .evaluation.evaluate import evaluate as evaluate
 from .geometry.description import read_calibration as read_calibration
+from .geometry.rig import Calibration as Calibration
 from .inference.cloud import write_ply as write_ply
 from .inference.model import DepthModel as DepthModel
 from .inference.outputs import predict as predict

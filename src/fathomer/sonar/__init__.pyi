@@ -3,10 +3,16 @@ from .data.simulation import simulate_survey as simulate_survey
 from .data.sources import make_pairs as make_pairs
 from .evaluation.evaluate import evaluate as evaluate
 from .mapping.mosaic import mosaic as mosaic
+from .mapping.motion import Motion as Motion
+from .mapping.odometry import Odometry as Odometry
+from .mapping.odometry import Step as Step
 from .mapping.registration import register as register
 from .matching.matcher import Matcher as Matcher
 from .matching.members import Scores as Scores
 from .recordings.convert import convert as convert
+from .recordings.fan import Fan as Fan
+from .recordings.recording import FanMaker as FanMaker
+from .recordings.recording import as_fan as as_fan
 from .recordings.recording import open_recording as open_recording
 from .search.find import find as find
 from .training.train import train as train

@@ -12,7 +12,7 @@ from fathomer.core.errors import InputError
 from fathomer.io.files import existing
 from fathomer.io.results import Results, result_file
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.tasks import one_eye, sonar_matching
+from fathomer.tasks import one_eye, sonar_matching, two_eyes
 
 if TYPE_CHECKING:
     from torch import nn
@@ -37,6 +37,7 @@ class Task(Protocol):
 
 TASKS: dict[str, Task] = {
     "depth": one_eye,
+    "stereo": two_eyes,
     "sonar": sonar_matching,
 }
 """By the `task` in a model's manifest."""
