@@ -5,6 +5,7 @@ in the other. Along a slanted edge, such a row error would be read as disparity.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import cv2
@@ -64,6 +65,7 @@ class Alignment:
         return cv2.resize(step.reshape(cells[::-1]).astype(np.float32), (width, height))
 
 
+@lru_cache(maxsize=8)
 def _polynomial_terms(width: int, height: int) -> Array:
     """One row for each cell, with the products of its coordinates' powers. The coordinates run from -1 to 1."""
     x, y = np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))

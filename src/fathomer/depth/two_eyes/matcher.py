@@ -1,5 +1,6 @@
 """Disparity, with error bars, from a rectified pair. docs/two-eyes.md explains the stages."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +16,8 @@ from fathomer.depth.two_eyes.settings import StereoSettings
 from fathomer.depth.two_eyes.views import View
 
 _LEAST_SIDE = 32  # pixels; a smaller pair is enlarged, so that every stage has room
+# Halving is faster and cleaner than other reductions, so it is used where it gives this share of the wanted width.
+_NEAR_ENOUGH = (0.82, 1.1)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class StereoMatch:
 
 def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array | None = None) -> StereoMatch:
     """Match two rectified uint8 RGB images of one size. `mask` is true where the left one may be used."""
-    size = _working_size(size_of(left), settings.working_pixels)
+    size = working_size(size_of(left), settings)
     scale = left.shape[1] / size[0]
     left_view, colour = View.of(left, size)
     right_view, _ = View.of(right, size)
@@ -60,7 +63,16 @@ def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array 
     )
 
 
-def _working_size(size: Size, most_pixels: int) -> Size:
+def working_size(size: Size, settings: StereoSettings) -> Size:
+    """The size at which a pair is matched. A caller may reduce the pair to it beforehand.
+
+    >>> from fathomer.depth.two_eyes.settings import bundled_settings
+    >>> working_size((720, 576), bundled_settings()), working_size((1024, 768), bundled_settings())
+    ((360, 288), (382, 287))
+    """
     width, height = size
-    reduction = max(1.0, (width * height / most_pixels) ** 0.5)
-    return max(round(width / reduction), _LEAST_SIDE), max(round(height / reduction), _LEAST_SIDE)
+    reduction = max(1.0, math.sqrt(width * height / settings.working_pixels))
+    by_halving = 2 ** round(math.log2(reduction))
+    if _NEAR_ENOUGH[0] < reduction / by_halving < _NEAR_ENOUGH[1]:
+        reduction = by_halving
+    return max(int(width / reduction), _LEAST_SIDE), max(int(height / reduction), _LEAST_SIDE)

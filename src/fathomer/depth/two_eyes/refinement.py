@@ -12,6 +12,7 @@ from fathomer.depth.two_eyes.maps import TINY, chosen, eroded, local_range, weig
 from fathomer.depth.two_eyes.views import View
 
 _START_SIGMA = 1.5  # pixels; SGBM's values cling to whole pixels, and a blur takes those steps out
+_FINAL_SIGMA = 2.0  # pixels; a membrane has a cusp at each well textured pixel, which tissue does not
 _UNMATCHED_TRUST = 0.1  # a filled gap may be nearly right, and then its texture still helps
 _MATCH_WEIGHT = 0.02  # of SGBM's value, beside about 1 for a well textured pixel
 _EDGE_WEIGHT = 0.5  # the same beside a depth edge, where the images mix two surfaces and are not used
@@ -45,7 +46,9 @@ def refine(left: View, right: View, disparity: Array, matched: Array, row_error:
     membrane = _Membrane(start, smoothness)
     force = alignment.weights * alignment.along * residual + anchor * (disparity - start) - membrane.tension(start)
     step = membrane.settle(force, stiffness=information + anchor)
-    return Refined(start + step, row_error + row_step, information, alignment.correlation)
+    settled = start + step
+    settled = chosen(on_surface, weighted_blur(settled, surface, _FINAL_SIGMA), settled)
+    return Refined(settled, row_error + row_step, information, alignment.correlation)
 
 
 class _Membrane:

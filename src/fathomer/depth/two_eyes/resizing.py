@@ -12,7 +12,7 @@ _EDGE_TO_TYPICAL = 10  # a step this many times the map's typical one is an edge
 def enlarge(values: Array, size: Size) -> Array:
     """A float32 map at another size: interpolated on surfaces, and with its pixels repeated at edges.
 
-    >>> enlarge(np.array([[1, 1, 1, 1, 9, 9]], np.float32), (12, 1))[0, 6:10].tolist()
+    >>> enlarge(np.array([[1] * 8 + [9] * 8], np.float32), (32, 1))[0, 14:18].tolist()
     [1.0, 1.0, 9.0, 9.0]
     """
     if size == size_of(values):

@@ -10,10 +10,10 @@ from fathomer.depth.two_eyes.alignment import Alignment
 from fathomer.depth.two_eyes.maps import correlation, interpolated, resized_mask, weighted_blur
 from fathomer.depth.two_eyes.views import View, seen_from_left
 
-# Disparities to search, as shares of the width. Converging cameras give negative ones. The second range is slower,
-# and is tried only if the first matches less than `_ENOUGH_MATCHED` of the picture.
-_SEARCH_RANGES = ((-0.15, 0.35), (-0.6, 0.6))
-_ENOUGH_MATCHED = 0.15
+# Disparities as shares of the width. Converging cameras give negative ones.
+_WIDEST_RANGE = (-0.4, 0.6)
+_USUAL_RANGE = (0.0, 0.25)  # for a pair in which the widest search finds nothing
+_INSTRUMENT_ROOM = 0.15  # an instrument that is too thin for the widest search may be this far in front of the rest
 _RANGE_PERCENTILES = (0.2, 99.9)  # the near end is the more generous, for the tip of an instrument
 _RANGE_MARGIN = 3  # pixels
 _ROW_ERROR_STEPS = 2
@@ -35,10 +35,10 @@ class _Pass:
 
 
 _COARSE = _Pass(
-    gain=40, block=5, slope_penalty=1000, jump_penalty=5000, gradient_cap=63, least_correlation=0.5, least_area=60
+    gain=40, block=5, slope_penalty=700, jump_penalty=3000, gradient_cap=63, least_correlation=0.5, least_area=60
 )
 _FINE = _Pass(
-    gain=127, block=3, slope_penalty=200, jump_penalty=700, gradient_cap=31, least_correlation=0.4, least_area=60
+    gain=127, block=3, slope_penalty=200, jump_penalty=600, gradient_cap=31, least_correlation=0.4, least_area=60
 )
 
 
@@ -59,7 +59,7 @@ def survey(left: View, right: View) -> Survey:
     size = left.size
     left, right = left.halved(), right.halved()
     scale = size[0] / left.size[0]
-    disparity, matched = _search_widely(left, right)
+    disparity, matched = _search(left, right, *_plausible_range(left, right), _COARSE)
     shared = _shared_pixels(right, disparity, matched)
     matched &= shared
     lowest, highest = np.percentile(disparity[matched], _RANGE_PERCENTILES) if matched.any() else (0, 0)
@@ -90,27 +90,24 @@ def search_closely(left: View, right: View, found: Survey) -> tuple[Array, Array
     return disparity, _without_islands(disparity, matched, _FINE.least_area)
 
 
-def _search_widely(left: View, right: View) -> tuple[Array, Array]:
+def _search(left: View, right: View, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:
+    disparity, unique = _semi_global(left.contrast, right.contrast, lowest, highest, settings)
+    alike = _similarity(left, right, disparity, 0.0) > settings.least_correlation
+    matched = unique & alike & _usable_in_both(left, right, disparity)
+    return disparity, _without_islands(disparity, matched, settings.least_area)
+
+
+def _plausible_range(left: View, right: View) -> tuple[float, float]:
+    """The disparities that are worth searching, from a search of them all at half the size."""
     width = left.size[0]
-    searches = []
-    for lowest, highest in _SEARCH_RANGES:
-        disparity, unique = _semi_global(left.contrast, right.contrast, lowest * width, highest * width, _COARSE)
-        alike = _similarity(left, right, disparity, 0.0) > _COARSE.least_correlation
-        matched = unique & alike & _usable_in_both(left, right, disparity)
-        matched = _without_islands(disparity, matched, _COARSE.least_area)
-        searches.append((disparity, matched))
-        if matched.sum() >= _ENOUGH_MATCHED * left.usable.sum():
-            break
-    disparity, matched = max(searches, key=lambda search: search[1].sum())
-    return disparity, matched & (disparity > _farthest_plausible(disparity[matched]))
-
-
-def _farthest_plausible(disparities: Array) -> float:
-    """Zero, which is infinitely far, unless the bulk of the scene shows that the cameras converge."""
-    if not len(disparities):
-        return 0.0
-    far, middle = np.percentile(disparities, (5, 50))
-    return min(0.0, far - (middle - far)) - 1
+    left, right = left.halved(), right.halved()
+    lowest, highest = np.multiply(_WIDEST_RANGE, left.size[0])
+    disparity, matched = _search(left, right, lowest, highest, _COARSE)
+    if not matched.any():
+        return _USUAL_RANGE[0] * width, _USUAL_RANGE[1] * width
+    far, middle, near = np.percentile(disparity[matched], (10, 50, 95)) * width / left.size[0]
+    # Zero is infinitely far, unless the bulk of the scene shows that the cameras converge.
+    return min(0.0, far - 2 * (middle - far)) - 2, near + _INSTRUMENT_ROOM * width
 
 
 def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:
@@ -130,8 +127,8 @@ def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:
 
 def _semi_global(left: Array, right: Array, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:
     """OpenCV's SGBM on two maps that are centred on zero: the disparity, and where it is unique in both eyes."""
-    count = max(1, int(np.ceil((highest - lowest) / _SUBPIXELS))) * _SUBPIXELS
-    first = round((lowest + highest - count) / 2)
+    count = max(1, int(np.ceil((highest - lowest + 1) / _SUBPIXELS))) * _SUBPIXELS
+    first = int(np.floor(lowest))
     before, after = max(first + count, 0), max(-first, 0)  # OpenCV leaves this many columns unmatched
 
     def padded(values: Array) -> Array:
