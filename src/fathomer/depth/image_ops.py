@@ -25,7 +25,10 @@ class ImageOps(Protocol):
     def constant(self, values: Array) -> Map:
         """An array that is the same for every frame."""
 
-    def size(self, image: Image) -> Size:
+    def as_float(self, values: Map) -> Map:
+        """In float32."""
+
+    def size(self, values: Image | Map) -> Size:
         """Width and height."""
 
     def shrink(self, image: Image, size: Size) -> Image:
@@ -43,14 +46,14 @@ class ImageOps(Protocol):
     def blacken(self, image: Image, mask: Map) -> Image:
         """A copy that is black under a mask of its size."""
 
-    def remap_image(self, image: Image, positions: Array) -> Image:
-        """Sample an image at H x W x 2 positions (x, y). It is black beyond its edge."""
+    def remap_image(self, image: Image, x: Array, y: Array) -> Image:
+        """Sample an image at H x W positions. It is black beyond its edge."""
 
     def remap(self, values: Map, positions: Array) -> Map:
         """Sample a map at H x W x 2 positions (x, y). Its edge is repeated."""
 
-    def interpolate(self, values: Map, size: Size) -> Map:
-        """Resize a map bilinearly."""
+    def interpolate(self, values: Image | Map, size: Size) -> Any:
+        """Resize bilinearly."""
 
     def repeat(self, levels: Map, size: Size) -> Map:
         """Resize a mask, or a map of whole numbers from 0 to 255, by repeating its pixels."""
@@ -71,8 +74,11 @@ class OpenCvOps:
     def constant(self, values: Array) -> Array:
         return values
 
-    def size(self, image: Array) -> Size:
-        return size_of(image)
+    def as_float(self, values: Array) -> Array:
+        return values.astype(np.float32)
+
+    def size(self, values: Array) -> Size:
+        return size_of(values)
 
     def shrink(self, image: Array, size: Size) -> Array:
         return resize(image, size)
@@ -89,14 +95,14 @@ class OpenCvOps:
     def blacken(self, image: Array, mask: Array) -> Array:
         return cv2.copyTo(image, (~mask).view(np.uint8))
 
-    def remap_image(self, image: Array, positions: Array) -> Array:
-        return cv2.remap(image, positions, None, cv2.INTER_LINEAR)
+    def remap_image(self, image: Array, x: Array, y: Array) -> Array:
+        return cv2.remap(image, x, y, cv2.INTER_LINEAR)
 
     def remap(self, values: Array, positions: Array) -> Array:
         return cv2.remap(values, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     def interpolate(self, values: Array, size: Size) -> Array:
-        return cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
+        return values if size_of(values) == size else cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
 
     def repeat(self, levels: Array, size: Size) -> Array:
         repeated = cv2.resize(levels.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)

@@ -27,7 +27,8 @@ def outside_picture(image: Image, ops: ImageOps = OPENCV) -> Map:
     >>> np.flatnonzero(outside_picture(frame).any(axis=0)).tolist() == list(range(20))
     True
     """
-    thumbnail = ops.shrink(image, _THUMBNAIL)
+    width, height = _THUMBNAIL
+    thumbnail = ops.shrink(ops.interpolate(image, (2 * width, 2 * height)), _THUMBNAIL)  # enough to average noise
     inside = _picture_cells(thumbnail, ops)
     far_outside = ~ops.dilate(inside, _OUTLINE_RADIUS)
     on_outline = ops.dilate(~inside, _OUTLINE_RADIUS) & ~far_outside
@@ -39,19 +40,20 @@ def outside_picture(image: Image, ops: ImageOps = OPENCV) -> Map:
 
 def _picture_cells(thumbnail: Image, ops: ImageOps) -> Map:
     """The broad lit areas, with the shadows between and within them."""
-    brightness = ops.brightest_channel(ops.blur(thumbnail)) * 1.0
-    lit = ops.pad(brightness > _border_level(brightness), _SHADOW_RADIUS)
+    brightness = ops.as_float(ops.brightest_channel(ops.blur(thumbnail)))
+    lit = ops.pad(brightness > _border_level(brightness, ops), _SHADOW_RADIUS)
     broad = ops.dilate(_erode(lit, _THINNEST_RADIUS, ops), _THINNEST_RADIUS)
     closed = _erode(ops.dilate(broad, _SHADOW_RADIUS), _SHADOW_RADIUS, ops)
     closed = closed[..., _SHADOW_RADIUS:-_SHADOW_RADIUS, _SHADOW_RADIUS:-_SHADOW_RADIUS]
-    enclosed = _lies_between(closed, axis=-1) & _lies_between(closed, axis=-2)
+    ones = ops.as_float(closed)
+    enclosed = _lies_between(ones, axis=-1) & _lies_between(ones, axis=-2)
     return closed | enclosed
 
 
 def _outline_limit(thumbnail: Image, ops: ImageOps) -> Map:
     """The grey level that parts picture from border near each cell. Where tissue fades out, it is given the doubt."""
     without_highlights = 255 - ops.dilate(255 - ops.grey(thumbnail), _HIGHLIGHT_RADIUS)
-    picture_level = ops.dilate(without_highlights, 2 * _OUTLINE_RADIUS + _HIGHLIGHT_RADIUS) * 1.0
+    picture_level = ops.as_float(ops.dilate(without_highlights, 2 * _OUTLINE_RADIUS + _HIGHLIGHT_RADIUS))
     return (picture_level - _CLEAR_CONTRAST).clip(0, _NOISY_BORDER_LIMIT)
 
 
@@ -59,9 +61,9 @@ def _erode(mask: Map, radius: int, ops: ImageOps) -> Map:
     return ~ops.dilate(~mask, radius)
 
 
-def _border_level(brightness: Map) -> Map:
+def _border_level(brightness: Map, ops: ImageOps) -> Map:
     """The brightness above which a cell is not border. It is raised where the dark cells are all of one level."""
-    dark = (brightness < _VIDEO_BLACK_LIMIT) * 1.0
+    dark = ops.as_float(brightness < _VIDEO_BLACK_LIMIT)
     count = _total(dark).clip(1, None)
     mean = _total(brightness * dark) / count
     variance = _total((brightness - mean) ** 2 * dark) / count
@@ -75,8 +77,8 @@ def _total(values: Map) -> Map:
 
 
 def _lies_between(mask: Map, axis: int) -> Map:
-    """Which cells have part of the mask on both sides, along each row (axis -1) or each column (axis -2)."""
-    counted = (mask * 1).cumsum(axis)
+    """Which cells have part of a mask of ones on both sides, along each row (axis -1) or each column (axis -2)."""
+    counted = mask.cumsum(axis)
     total = counted[..., -1:] if axis == -1 else counted[..., -1:, :]
     return (counted > 0) & (counted < total)
 
@@ -102,5 +104,5 @@ def under_overlay(image: Image, place: Array, least_sharp_share: float, ops: Ima
     """
     region = ops.constant(place > 0)
     sharp = sharp_edges(ops.shrink(image, size_of(place)), ops)
-    sharp_share = _total((sharp & region) * 1.0) / float(np.count_nonzero(place))
+    sharp_share = _total(ops.as_float(sharp & region)) / float(np.count_nonzero(place))
     return ops.repeat(region & (sharp_share > least_sharp_share), ops.size(image))

@@ -1,6 +1,6 @@
 """The commands that give depth, and score it."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,32 +8,52 @@ import fathomer
 from fathomer import depth
 from fathomer.cli import options as shared
 from fathomer.cli.depth.arguments import Data, Model
-from fathomer.cli.options import Engine, Json, NoReport, OutFolder, ReportFolder, taking
+from fathomer.cli.options import Engine, Json, NoReport, OutFolder, Overwrite, ReportFolder, taking
 from fathomer.cli.output import show
-from fathomer.depth.data.options import FootageOptions, OneEyeOptions
+from fathomer.depth.data.options import FootageOptions
+from fathomer.depth.inference.options import PredictOptions
+
+if TYPE_CHECKING:
+    from fathomer.depth.inference.summary import Predictions
 
 app = typer.Typer()
 
+Save = Annotated[str | None, typer.Option(help="Any of npy,uncertainty,png,preview,video,ply,mesh,page.")]
+Steady = Annotated[float, typer.Option(help="From 0 to below 1: how much to damp flicker.")]
+ColourRange = Annotated[str | None, typer.Option("--range", help="LOW:HIGH of the colour scale.")]
+
+
+def _show_written(result: "Predictions", as_json: bool) -> None:
+    frames = "1 frame" if result.frames == 1 else f"{result.frames} frames"
+    show(result.to_json(), as_json, f"Wrote {result.quantity} in {result.unit} for {frames} to {result.out}")
+
 
 @app.command()
-@taking(OneEyeOptions)
+@taking(PredictOptions)
 def predict(
     model: Model,
     source: Annotated[str, typer.Argument(metavar="INPUT", help="An image, a folder, a video or a camera's number.")],
     out: OutFolder,
-    save: Annotated[str | None, typer.Option(help="Any of npy,uncertainty,png,preview,video,ply,page.")] = None,
-    steady: Annotated[float, typer.Option(help="From 0 to below 1: how much to damp flicker.")] = 0.0,
-    colour_range: Annotated[str | None, typer.Option("--range", help="LOW:HIGH of the colour scale.")] = None,
+    save: Save = None,
+    steady: Steady = 0.0,
+    colour_range: ColourRange = None,
     engine: Engine = "auto",
+    overwrite: Overwrite = False,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Turn one camera's frames into depth."""
-    loaded = fathomer.load_depth(model, engine)
+    """Turn one camera's frames into depth, with a trained model."""
     result = depth.predict(
-        loaded, source, out, shared.listed(save), steady, shared.number_range(colour_range), **options
+        fathomer.load_depth(model, engine),
+        source,
+        out,
+        save=shared.listed(save),
+        steady=steady,
+        colour_range=shared.number_range(colour_range),
+        overwrite=overwrite,
+        **options,
     )
-    show(result.to_json(), json, f"Wrote {result.quantity} in {result.unit} for {result.frames} frames to {out}")
+    _show_written(result, json)
 
 
 @app.command()

@@ -131,7 +131,7 @@ def _score(model: DepthModel, clip: Clip, check: Check, pair: Pair, truth: Truth
     view = View(Capture(eye_size=clip.size), calibration and calibration.rectified())
     constant = check.median_disparity_px or 0.0
     disparities = {
-        "model": model.run([model.prepare(left, view)])[0].disparity,
+        "model": model.predict_view(left, view).disparity,
         "constant": np.full(left.shape[:2], constant, np.float32),
         "sgbm": sgbm(left, right, low if check.disparity_px and check.disparity_px[0] < 1 else 0, max(128, 0.7 * high)),
     }

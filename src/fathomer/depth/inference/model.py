@@ -1,24 +1,23 @@
-"""A trained depth model, ready to predict."""
+"""A trained one-eye model, ready to predict."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike, size_of
+from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import batched, prefetched
-from fathomer.core.errors import InputError
-from fathomer.depth.data.options import OneEyeOptions
-from fathomer.depth.data.overlay import blank
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
-from fathomer.depth.geometry.rig import rectify, unrectified_depth, unrectify
+from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.result import Prediction
+from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
+from fathomer.depth.inference.sources import open_one_eye
+from fathomer.depth.inference.steadying import Steadier
 from fathomer.depth.inference.view import View, resolve_view
-from fathomer.depth.matching import outside_picture
-from fathomer.io.images import as_image, resize
+from fathomer.io.frames import Frame
+from fathomer.io.images import as_images
 from fathomer.io.sources import Stream, open_stream
 from fathomer.runtime.engine import EngineName, open_graph
 from fathomer.runtime.model_folder import ModelFolder
@@ -30,38 +29,17 @@ _BATCH = 8
 
 
 @dataclass(frozen=True)
-class Prepared:
+class _Prepared:
     """A frame on its way into the network."""
 
-    name: str
+    picture: Frame
     view: View
-    picture: Array
-    hidden: Array | None  # where there is no scene: borders and overlays
+    hidden: Array  # where no depth is given
     network_input: Array
 
 
-class Steadier:
-    """Averages parallax over time wherever the image stays the same, so that motion is not smeared."""
-
-    def __init__(self, strength: float) -> None:
-        if not 0 <= strength < 1:
-            raise InputError(f"--steady {strength}", "it must be at least 0 and below 1", "Try 0.7")
-        self.strength = strength
-        self.previous: tuple[Array, Array] | None = None
-
-    def __call__(self, image: Array, parallax: Array) -> Array:
-        if not self.strength:
-            return parallax
-        grey = cv2.blur(resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), size_of(parallax)).astype(np.float32), (3, 3))
-        if self.previous is not None:
-            change = cv2.blur(cv2.absdiff(grey, self.previous[0]), (9, 9))
-            parallax = parallax + self.strength * np.exp(-((change / 5) ** 2)) * (self.previous[1] - parallax)
-        self.previous = grey, parallax
-        return parallax
-
-
 class DepthModel:
-    """Turns one camera's frames into depth."""
+    """Turns one camera's frames into depth. The `options` of its methods are `PredictOptions`."""
 
     def __init__(self, folder: ModelFolder, engine: EngineName = "auto") -> None:
         self.folder = folder
@@ -79,88 +57,67 @@ class DepthModel:
         return self.predict_batch([frame], **options)[0]
 
     def predict_batch(self, images: Sequence[PathLike | Array] | Array, **options: Any) -> list[Prediction]:
-        """Predict on several frames, which may differ in size."""
-        reading = OneEyeOptions.of(options)
-
-        def prepare(frame: PathLike | Array) -> Prepared:
-            image, from_file = as_image(frame), not isinstance(frame, np.ndarray)
-            view = resolve_view(self.details, image, reading, frame if from_file else "the frame", from_file)
-            return self.prepare(image, view)
-
-        return [result for chunk in batched(map(prepare, images), _BATCH) for result in self.run(chunk)]
+        """Predict on several frames, which share one intensity scale and may differ in size."""
+        reading = PredictOptions.of(options)
+        reading.refuse(["frames"], because="only a stream has frames to choose among")
+        prepared = []
+        for given, image in zip(images, as_images(images), strict=True):
+            is_file = isinstance(given, str | os.PathLike)
+            view = resolve_view(self.details, image, reading, given if is_file else "the frame", inspect=is_file)
+            prepared.append(self._prepare(Frame("frame", image), view))
+        return [result for batch in batched(prepared, _BATCH) for result in self._run(batch, Steadier(0))]
 
     def stream(
-        self, source: PathLike | int | Iterable[Array] | Stream, steady: float = 0.0, **options: Any
+        self, source: PathLike | int | Iterable[Array | Frame] | Stream, steady: float = 0.0, **options: Any
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
         `steady`, from 0 to below 1, damps flicker.
         """
-        reading, steadier = OneEyeOptions.of(options), Steadier(steady)
-        stream = source if isinstance(source, Stream) else open_stream(source, reading.frames)
+        reading, steadier = PredictOptions.of(options), Steadier(steady)
+        stream = source if isinstance(source, Stream) else open_stream(open_one_eye(source), reading.frames)
+        prepared = self._prepare_stream(stream, reading)
+        if stream.total is not None:  # reading ahead would only make a camera's frames stale
+            prepared = prefetched(prepared)
+        return (self._run([item], steadier)[0] for item in prepared)
 
-        def prepared() -> Iterator[Prepared]:
-            views: dict[tuple[int, ...], View] = {}
-            for name, frame, _ in stream.frames:
-                if frame.shape not in views:
-                    views[frame.shape] = resolve_view(self.details, frame, reading, stream.origin, inspect=True)
-                yield self.prepare(frame, views[frame.shape], name)
+    def predict_view(self, frame: Array, view: View) -> Prediction:
+        """Predict on a uint8 RGB frame whose capture and calibration are known already."""
+        return self._run([self._prepare(Frame("frame", frame), view)], Steadier(0))[0]
 
-        # Reading ahead would only make a camera's frames stale.
-        items = prepared() if stream.total is None else prefetched(prepared())
-        return chain.from_iterable(self.run([item], steadier) for item in items)
+    def _prepare_stream(self, stream: Stream, reading: PredictOptions) -> Iterator[_Prepared]:
+        views: dict[tuple[int, ...], View] = {}
+        for frame in stream.frames:
+            shape = frame.image.shape
+            if shape not in views:
+                views[shape] = resolve_view(self.details, frame.image, reading, stream.origin, inspect=True)
+            yield self._prepare(frame, views[shape])
 
-    def prepare(self, frame: Array, view: View, name: str = "frame") -> Prepared:
-        """Unpack, crop, rectify and resize."""
-        picture = view.capture.picture(view.capture.eye(frame, 0))
-        overlay = view.overlay.mask_in(picture) if view.overlay else None
-        shown = blank(picture, overlay)
-        hidden = outside_picture(shown)
-        if overlay is not None:
-            marks = resize(overlay * 255, size_of(picture)) > 0
-            hidden = marks if hidden is None else hidden | marks
-        return Prepared(name, view, picture, hidden, rectify(shown, view.calibration, 0, self.details.input_size))
+    def _prepare(self, frame: Frame, view: View) -> _Prepared:
+        """Unpack, crop, mask, resize and rectify."""
+        picture = view.capture.picture(view.capture.eye(frame.image, 0))
+        shown, hidden = without_overlay(picture, view.overlay)
+        if view.unwanted is not None:
+            hidden |= view.unwanted
+        small = network_input(shown, view.calibration, self.details.input_size)
+        return _Prepared(frame._replace(image=picture), view, hidden, small)
 
-    def run(self, items: Sequence[Prepared], steadier: Steadier | None = None) -> list[Prediction]:
+    def _run(self, items: Sequence[_Prepared], steadier: Steadier) -> list[Prediction]:
         """Run the network, and bring its maps back to each picture's pixels."""
-        parallax, deviation, embedding = self.graph(np.stack([item.network_input for item in items]))
-        novelty = self.details.familiarity.novelty(embedding) if self.details.familiarity else np.zeros(len(items))
-        return [
-            self._result(item, steadier(item.network_input, own) if steadier else own, relative, float(novel))
-            for item, own, relative, novel in zip(items, parallax, deviation, novelty, strict=True)
-        ]
-
-    def _result(self, item: Prepared, parallax: Array, relative: Array, novelty: float) -> Prediction:
-        calibration, size = item.view.calibration, size_of(item.picture)
-        scale = Scale.of(calibration, self.details.reference_baseline_mm, size[0])
-        small = scale.disparity_px(parallax)
-        disparity = unrectify(small, calibration, size)
-        deviation_px = parallax * relative * scale.gain_px
-        if calibration is None:
-            depth, uncertainty = None, unrectify(deviation_px, None, size)
-        else:
-            depth = unrectified_depth(disparity, calibration, size_of(small))
-            uncertainty = unrectify(deviation_px / (small + calibration.rig.disparity_offset_px), calibration, size)
-            uncertainty *= depth
-        if item.hidden is not None:
-            for values in [uncertainty] if depth is None else [uncertainty, depth]:
-                np.copyto(values, np.nan, where=item.hidden)
-        camera = calibration.camera if calibration else None
-        return Prediction(item.picture, disparity, depth, uncertainty, novelty, camera, item.name)
-
-    def value_range(self, result: Prediction) -> tuple[float, float]:
-        """The training footage's range, in the unit of this result's depth, or else of its disparity."""
-        low, high = np.multiply(self.details.parallax_range, (0.85, 1.1))
-        width = result.image.shape[1]
-        if result.camera is None or result.depth is None:
-            return low * width, high * width
-        if self.details.reference_baseline_mm is None:
-            near, far = np.nanpercentile(result.depth, [1, 99])
-            return 0.8 * near, 1.25 * far
-        product = result.camera.focal_px * self.details.reference_baseline_mm / width
-        return float(product / high), float(product / max(low, high / 5))
+        parallaxes, deviations, embeddings = self.graph(np.stack([item.network_input for item in items]))
+        known = self.details.familiarity
+        novelties = np.zeros(len(items)) if known is None else known.novelty(embeddings)
+        results = []
+        for item, parallax, deviation, novelty in zip(items, parallaxes, deviations, novelties, strict=True):
+            calibration, picture = item.view.calibration, item.picture
+            scale = Scale.of(calibration, self.details.reference_baseline_mm, picture.image.shape[1])
+            estimate = Estimate.of_network(steadier(item.network_input, parallax), deviation, scale)
+            maps = picture_maps(estimate, item.hidden, calibration)
+            camera = None if calibration is None else calibration.camera
+            results.append(Prediction(picture.image, *maps, float(novelty), camera, picture.name, picture.time_s))
+        return results
 
 
 def load_depth(path: PathLike, engine: EngineName = "auto") -> DepthModel:
-    """Open a trained depth model. `engine` "auto" uses a GPU when there is one."""
+    """Open a trained one-eye model. `engine` "auto" uses a GPU when there is one."""
     return DepthModel(ModelFolder.open(path, "depth"), engine)

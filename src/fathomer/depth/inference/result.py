@@ -1,82 +1,126 @@
 """One frame's prediction, and measurements on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.errors import InputError
-from fathomer.depth.geometry.rig import Pinhole, ray_image
+from fathomer.depth.geometry.cameras import Pinhole, ray_image
+from fathomer.depth.inference.measuring import EDGE_SLOPE, Measurement, Pixel, Surface
 
-Pixel = tuple[float, float]
-"""x and y."""
+Quantity = Literal["depth", "disparity"]
+Unit = Literal["mm", "px"]
 
-_FLYING_SLOPE = 6.0  # depth over sideways distance; steeper is a smear across an edge, not a surface
+UNFAMILIAR = {
+    1: "unlike the training footage, so the scale cannot be trusted",
+    2: "hardly matched between the two eyes, so the depth cannot be trusted",
+}
+"""What is wrong with an `unfamiliar` frame, by its number of eyes."""
+
+_SOBEL_SCALE = 1 / 8  # turns Sobel's sum into a change for each pixel
+_UNCERTAIN_FACTOR = 2  # times the frame's median relative error
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Maps in the pixels of the given picture: the frame, or the left eye of a packed one, after any crop."""
+    """Maps in the pixels of the given picture: the frame, or the left eye of a pair, after any crop.
+
+    A wall 50 mm ahead, where a pixel is half a millimetre wide:
+
+    >>> wall = np.full((40, 60), 50, np.float32)
+    >>> camera = Pinhole(focal_px=100, focal_y_px=100, centre_x_px=30, centre_y_px=20)
+    >>> result = Prediction(np.zeros((40, 60, 3), np.uint8), 500 / wall, wall, wall / 100, 0.0, camera)
+    >>> print("{:.1f} +- {:.1f} mm".format(*result.distance((20, 20), (40, 20))))
+    10.0 +- 0.1 mm
+    >>> round(result.area([(20, 10), (40, 10), (40, 30), (20, 30)]).value)
+    100
+    """
 
     image: Array  # H x W x 3 uint8 RGB
-    disparity: Array  # H x W float32, pixels
-    depth: Array | None  # H x W float32, mm; NaN outside the picture; None without a calibration
-    uncertainty: Array  # H x W float32, one standard deviation of depth, or else of disparity; NaN outside
-    novelty: float  # above 1, the frame is unlike the training footage
+    disparity: Array  # H x W float32, pixels; it has a value at every pixel, also where there is no scene
+    depth: Array | None  # H x W float32, mm; NaN where there is no scene; None without a calibration
+    uncertainty: Array  # H x W float32, one standard deviation of depth, or else of disparity; NaN as the depth is
+    novelty: float  # above 1, the frame is not one that the model can be trusted with
     camera: Pinhole | None
     name: str = "frame"
+    time_s: float | None = None  # on the clock of the frame's source, if it has one
+    eyes: int = 1  # from how many the depth was found
 
     @property
     def unfamiliar(self) -> bool:
-        """Whether the frame is unlike anything trained on, so that its scale cannot be trusted."""
+        """Whether the frame is unlike a one-eye model's training footage, or two eyes could hardly be matched."""
         return self.novelty > 1
 
     @property
+    def quantity(self) -> Quantity:
+        """What the `values` are."""
+        return "disparity" if self.depth is None else "depth"
+
+    @property
+    def unit(self) -> Unit:
+        """Of the `values` and the `uncertainty`."""
+        return "px" if self.depth is None else "mm"
+
+    @property
     def values(self) -> Array:
-        """The depth; or, without a calibration, the disparity. Both are NaN outside the picture."""
-        return self.disparity + 0 * self.uncertainty if self.depth is None else self.depth
+        """The depth; or, without a calibration, the disparity. Both are NaN where there is no scene."""
+        if self.depth is None:
+            return np.where(np.isnan(self.uncertainty), np.float32(np.nan), self.disparity)
+        return self.depth
 
-    def _metric(self) -> tuple[Array, Pinhole]:
+    @property
+    def surface(self) -> Surface:
+        """The depth with its camera. Without a calibration there is none."""
         if self.depth is None or self.camera is None:
-            raise InputError("the model", "it has no calibration, so it gives no millimetres", "Give a --calibration")
-        return self.depth, self.camera
-
-    def _at(self, values: Array, pixel: Pixel) -> float:
-        x, y = round(pixel[0]), round(pixel[1])
-        if not (0 <= x < values.shape[1] and 0 <= y < values.shape[0]):
-            raise InputError(
-                f"pixel {pixel}", "it is outside the {}x{} picture".format(*size_of(values)), "Give (x, y)"
-            )
-        return float(values[y, x])
+            raise InputError("the result", "it has no calibration, so it has no millimetres", "Give a --calibration")
+        return Surface(self.depth, self.uncertainty, self.camera)
 
     def point(self, pixel: Pixel) -> Array:
         """X (right), Y (down) and Z (ahead) in mm, in the camera's frame."""
-        depth, camera = self._metric()
-        return camera.rays(np.array([pixel], float))[0] * self._at(depth, pixel)
+        return self.surface.point(pixel)
 
-    def distance(self, a: Pixel, b: Pixel) -> tuple[float, float]:
-        """Millimetres between two pixels' points, and one standard deviation of that.
+    def distance(self, a: Pixel, b: Pixel) -> Measurement:
+        """Millimetres in a straight line between two pixels' points, and one standard deviation of that."""
+        return self.surface.distance(a, b)
 
-        Nearby depths tend to err together, so this is the larger of the independent and the shared case.
-        """
-        ends = np.array([self.point(a), self.point(b)])
-        length = float(np.linalg.norm(ends[0] - ends[1]))
-        deviations = np.array([self._at(self.uncertainty, a), self._at(self.uncertainty, b)])
-        moves = (ends / ends[:, 2:]) @ (ends[0] - ends[1]) / max(length, 1e-9) * deviations
-        return length, float(max(np.hypot(*moves), abs(moves[0] - moves[1])))
+    def surface_length(self, path: Sequence[Pixel]) -> Measurement:
+        """Millimetres along the surface, under a line through two or more pixels, and one standard deviation."""
+        return self.surface.length(path)
+
+    def area(self, polygon: Sequence[Pixel]) -> Measurement:
+        """Square millimetres of the surface inside a polygon of pixels, and one standard deviation."""
+        return self.surface.area(polygon)
 
     def points(self) -> Array:
         """H x W x 3: every pixel's `point`."""
-        depth, camera = self._metric()
-        return ray_image(camera, size_of(depth)) * depth[..., None]
+        surface = self.surface
+        return ray_image(surface.camera, size_of(surface.depth)) * surface.depth[..., None]
+
+    def normals(self) -> Array:
+        """H x W x 3 unit vectors that stand on the surface and face the camera; NaN beside a place without depth."""
+        rightwards, downwards = _gradients(self.points())
+        normals = np.cross(downwards, rightwards)
+        return normals / np.linalg.norm(normals, axis=2, keepdims=True)
 
     def reliable(self, most_relative_error: float | None = None) -> Array:
         """Which pixels are neither uncertain (by default, twice the frame's median) nor flying at an edge."""
-        depth, camera = self._metric()
-        relative = self.uncertainty / depth
-        known = np.isfinite(relative)
+        surface = self.surface
+        relative_error = surface.uncertainty / surface.depth
         if most_relative_error is None:
-            most_relative_error = 2 * float(np.median(relative[known])) if known.any() else 0.0
-        step = np.hypot(*(cv2.Sobel(depth, cv2.CV_32F, dx, 1 - dx, scale=1 / 8) for dx in (0, 1)))
-        return (relative <= most_relative_error) & (step * camera.focal_px < _FLYING_SLOPE * depth)
+            known = relative_error[np.isfinite(relative_error)]
+            most_relative_error = _UNCERTAIN_FACTOR * float(np.median(known)) if known.size else 0.0
+        pixel_width_mm = surface.depth / surface.camera.focal_px
+        is_surface = np.hypot(*_gradients(surface.depth)) < EDGE_SLOPE * pixel_width_mm
+        return (relative_error <= most_relative_error) & is_surface
+
+
+def _gradients(values: Array) -> tuple[Array, Array]:
+    """The change from each pixel to the next, rightwards and downwards."""
+    return (
+        cv2.Sobel(values, cv2.CV_32F, dx=1, dy=0, scale=_SOBEL_SCALE, borderType=cv2.BORDER_REPLICATE),
+        cv2.Sobel(values, cv2.CV_32F, dx=0, dy=1, scale=_SOBEL_SCALE, borderType=cv2.BORDER_REPLICATE),
+    )

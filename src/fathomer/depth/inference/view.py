@@ -1,121 +1,141 @@
-"""Working out which rig a frame is from and how it is stored."""
+"""Working out which rig a one-eye frame is from, and how it is stored."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
-from fathomer.depth.data.capture import (
-    SQUEEZE,
-    Capture,
-    find_crop,
-    find_packing,
-    halves_look_alike,
-    is_combed,
-    unpack,
-)
+from fathomer.depth.data.capture import SQUEEZE, Capture, find_crop, find_packing, halves_look_alike, is_combed, unpack
 from fathomer.depth.data.options import OneEyeOptions, Packing
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.data.source import fitting_calibrations, given_description
 from fathomer.depth.details import DepthDetails, KnownRig
 from fathomer.depth.geometry.rig import Calibration, same_shape
+from fathomer.depth.inference.options import PredictOptions
+from fathomer.depth.inference.user_mask import unwanted_pixels
 
 _SAME_LENS = 0.01  # rigs whose focal lengths are this close give the same depth
+_SAME_STRETCH = 0.2  # a rig whose pixels are this close to a packing's shape was squeezed by it
+_SMALLEST_PACKED_PX = 64
+_FEWEST_INTERLACED_ROWS = 9
 
 
 @dataclass(frozen=True)
 class View:
-    """How to get a picture from a frame, and that picture's calibration."""
+    """How to get a picture from a frame, and what is known about that picture."""
 
     capture: Capture
     calibration: Calibration | None
     overlay: Overlay | None = None
+    unwanted: Array | None = None  # the pixels that the user's mask leaves out
 
 
-def resolve_view(details: DepthDetails, frame: Array, options: OneEyeOptions, origin: object, inspect: bool) -> View:
+def resolve_view(details: DepthDetails, frame: Array, options: PredictOptions, origin: object, inspect: bool) -> View:
     """The view for frames like this one.
 
     The frame's content is searched for a second eye if its shape suggests one, or if `inspect` allows the time.
     """
-    own = bool(options.calibration or options.focal_px)
-    packing = options.packing or _packing(details, frame, inspect or own)
+    names_calibration = options.calibration is not None or options.focal_px is not None
+    packing = options.packing or _packing(details, frame, inspect or names_calibration)
+    if packing == "mono":
+        options.refuse(["swap_eyes"], because="these frames hold one eye")
     eye = unpack(frame, packing)[0]
     capture = Capture(
         packing=packing,
         eye_size=size_of(eye),
         crop=find_crop(options.crop, [eye]),
-        interlaced=inspect and packing != "rows" and len(eye) > 8 and is_combed(eye),
+        interlaced=inspect and packing != "rows" and len(eye) >= _FEWEST_INTERLACED_ROWS and is_combed(eye),
         swapped=options.swap_eyes or details.rigs[0].capture.swapped,
     )
-    if description := given_description(options, capture.picture_size):
-        trained_raw = any(rig.calibration and rig.calibration.raw for rig in details.rigs)
-        fitted = fitting_calibrations(description, capture, options)
-        return View(capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay)
-    fits = [(rig, fit) for rig in details.rigs for fit in _fits(rig, capture)]
-    if not fits and details.rigs[0].calibration is None:
+    if names_calibration:
+        trained_raw = any(rig.calibration is not None and rig.calibration.raw is not None for rig in details.rigs)
+        fitted = fitting_calibrations(given_description(options, capture.picture_size), capture, options)
+        view = View(capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay)
+    else:
+        options.refuse(["baseline_mm", "calibration_size"], because="the model's own calibration is used")
+        view = _view_of_known_rig(details, capture, origin)
+        _require_same_rectification(view.calibration, options, origin)
+    return replace(view, unwanted=unwanted_pixels(options.mask, view.capture))
+
+
+def _view_of_known_rig(details: DepthDetails, capture: Capture, origin: object) -> View:
+    """The view through the one rig of the model's that can have taken such frames."""
+    candidates = [rig for rig in details.rigs if _as_taken_by(rig, capture) is not None]
+    if not candidates and details.rigs[0].calibration is None:
         return View(capture, None)
-    if not fits:
-        known = ", ".join(dict.fromkeys("{}x{}".format(*rig.capture.eye_size) for rig in details.rigs))
-        cause = "a {}x{} frame cannot be from the calibrated rig ({})".format(*size_of(frame), known)
+    if not candidates:
+        known = dict.fromkeys("{}x{}".format(*rig.capture.eye_size) for rig in details.rigs)
+        cause = "a {}x{} frame cannot be from the calibrated rig ({})".format(*capture.eye_size, ", ".join(known))
         raise InputError(origin, cause, "Give this camera's own --calibration, or --crop a padded picture")
-    fits = [(rig, fit) for rig, fit in fits if rig.capture.eye_size == capture.eye_size] or fits
-    lenses = [rig.calibration.rig.focal_px / rig.calibration.size[0] for rig, _ in fits if rig.calibration]
+    candidates = [rig for rig in candidates if rig.capture.eye_size == capture.eye_size] or candidates
+    lenses = [rig.calibration.rig.focal_px / rig.calibration.size[0] for rig in candidates if rig.calibration]
     if lenses and max(lenses) > min(lenses) * (1 + _SAME_LENS):
-        raise InputError(
-            origin, "the model knows several rigs with frames of this shape", "Say which with --calibration"
-        )
-    rig, fit = fits[0]
-    calibration = rig.calibration and rig.calibration.resized(fit.picture_size)
-    if options.raw and (calibration is None or calibration.raw is None):
+        cause = "the model knows several rigs with frames of this shape"
+        raise InputError(origin, cause, "Say which with --calibration")
+    rig = candidates[0]
+    capture = _as_taken_by(rig, capture) or capture
+    calibration = None if rig.calibration is None else rig.calibration.resized(capture.picture_size)
+    return View(capture, calibration, rig.overlay)
+
+
+def _require_same_rectification(calibration: Calibration | None, options: OneEyeOptions, origin: object) -> None:
+    is_raw = calibration is not None and calibration.raw is not None
+    if options.raw and not is_raw:
         raise InputError(origin, "the model knows no raw camera", "Give the raw cameras' --calibration")
-    if calibration is not None and options.raw is False:
-        calibration = calibration.rectified()
-    return View(fit, calibration, rig.overlay)
+    if options.raw is False and is_raw:
+        cause = "the model knows only the raw cameras, and each program rectifies to a focal length of its own"
+        raise InputError(origin, cause, "Give the rectified frames' own --calibration")
 
 
-def _shapes(rig: KnownRig, size: Size) -> list[Size]:
-    """A size as stored; and, for a rig that squeezes its eyes, unsqueezed."""
-    if rig.calibration is None:
-        return [size]
+def _as_taken_by(rig: KnownRig, capture: Capture) -> Capture | None:
+    """The capture if it can be this rig's, either before the rig's own crop or as the finished picture."""
+    known = rig.capture
+    interlaced = capture.interlaced or (known.interlaced and known.eye_size == capture.eye_size)
+    if known.crop is not None and capture.crop is None and _has_shape(capture, rig, known.eye_size):
+        return capture.model_copy(update={"crop": known.resized(capture.eye_size).crop, "interlaced": interlaced})
+    if _has_shape(capture, rig, known.picture_size):
+        return capture.model_copy(update={"interlaced": interlaced})
+    return None
+
+
+def _has_shape(capture: Capture, rig: KnownRig, rig_size: Size) -> bool:
+    """Whether a picture has the shape of one of a rig's sizes. A packing may have squeezed either of them."""
+    shapes = [capture.picture_size, _unsqueezed(capture.picture_size, capture.packing)]
+    rig_shapes = [rig_size, _unsqueezed(rig_size, rig.capture.packing)] if _squeezes_eyes(rig) else [rig_size]
+    return any(same_shape(shape, rig_shape) for shape in shapes for rig_shape in rig_shapes)
+
+
+def _unsqueezed(size: Size, packing: Packing) -> Size:
+    """The size of a packed frame whose eyes have this size. A squeezed eye is shown in that shape."""
+    across, down = SQUEEZE[packing]
+    return size[0] * across, size[1] * down
+
+
+def _squeezes_eyes(rig: KnownRig) -> bool:
+    """Whether a rig packs two eyes into one eye's frame, which its two focal lengths show."""
+    if rig.calibration is None or rig.capture.packing == "mono":
+        return False
+    across, down = SQUEEZE[rig.capture.packing]
     stretch = rig.calibration.rig.focal_y_px / rig.calibration.rig.focal_px
-    x, y = SQUEEZE[rig.capture.packing]
-    return [size, (size[0] * x, size[1] * y)] if abs(stretch * y / x - 1) < 0.2 else [size]
-
-
-def _fits(rig: KnownRig, capture: Capture) -> Iterator[Capture]:
-    """The capture, if it can be this rig's: as the finished picture, or before the rig's own crop."""
-    x, y = SQUEEZE[capture.packing]
-    width, height = capture.picture_size
-
-    def is_like(size: Size) -> bool:
-        return any(
-            same_shape(shown, known)
-            for shown in ((width, height), (width * x, height * y))
-            for known in _shapes(rig, size)
-        )
-
-    interlaced = capture.interlaced or (rig.capture.interlaced and rig.capture.eye_size == capture.eye_size)
-    if rig.capture.crop is not None and capture.crop is None and is_like(rig.capture.eye_size):
-        yield capture.model_copy(update={"crop": rig.capture.resized(capture.eye_size).crop, "interlaced": interlaced})
-    elif is_like(rig.capture.picture_size):
-        yield capture.model_copy(update={"interlaced": interlaced})
+    return abs(stretch * down / across - 1) < _SAME_STRETCH
 
 
 def _packing(details: DepthDetails, frame: Array, inspect: bool) -> Packing:
-    if min(frame.shape[:2]) < 64:
+    """How the frame holds its eyes: by its shape where that settles it, and otherwise by what it shows."""
+    if min(size_of(frame)) < _SMALLEST_PACKED_PX:
         return "mono"
-    for rig in details.rigs:  # as in training, and no single eye of that rig has this shape
-        x, y = SQUEEZE[rig.capture.packing]
-        as_trained = size_of(frame) == (rig.capture.eye_size[0] * x, rig.capture.eye_size[1] * y)
-        if as_trained and rig.capture.packing != "mono" and len(_shapes(rig, rig.capture.eye_size)) == 1:
-            return rig.capture.packing
-    as_mono = Capture(eye_size=size_of(frame))
-    fits_as_mono = any(fit for rig in details.rigs for fit in _fits(rig, as_mono))
-    squeezes = any(
-        len(_shapes(rig, rig.capture.eye_size)) > 1 and rig.capture.packing != "mono" for rig in details.rigs
-    )
-    likely_mono = not squeezes and (fits_as_mono or details.rigs[0].calibration is None)
-    if likely_mono and ((fits_as_mono and not inspect) or not halves_look_alike(frame)):
-        return "mono"
-    rows: tuple[Packing, ...] = ("rows",) if any(rig.capture.packing == "rows" for rig in details.rigs) else ()
-    return find_packing([frame], ("side-by-side", "stacked", *rows))
+    for rig in details.rigs:
+        packing = rig.capture.packing
+        as_in_training = packing != "mono" and size_of(frame) == _unsqueezed(rig.capture.eye_size, packing)
+        if as_in_training and not _squeezes_eyes(rig):  # otherwise a single eye could have this shape too
+            return packing
+    if not any(_squeezes_eyes(rig) for rig in details.rigs):
+        as_mono = Capture(eye_size=size_of(frame))
+        fits_as_mono = any(_as_taken_by(rig, as_mono) is not None for rig in details.rigs)
+        if fits_as_mono and not inspect:
+            return "mono"
+        if (fits_as_mono or details.rigs[0].calibration is None) and not halves_look_alike(frame):
+            return "mono"
+    packings: list[Packing] = ["side-by-side", "stacked"]
+    if any(rig.capture.packing == "rows" for rig in details.rigs):
+        packings.append("rows")
+    return find_packing([frame], packings)

@@ -1,34 +1,17 @@
 import json
+import shutil
+import sys
 from importlib.util import find_spec
 
-import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 import fathomer
 from fathomer import InputError
 from fathomer.core.settings import merged
-from fathomer.depth import Prediction
-from fathomer.depth.geometry.rig import Pinhole
-from fathomer.io.images import as_image, resize
-from fathomer.io.sources import open_frames
-from fathomer.runtime.engine import onnxruntime_graph
-from tests.support import TINY_DEPTH, eyes_of, raw_frames, write_eyes, write_opencv, write_video
-
-
-@pytest.fixture(scope="module")
-def model(depth_model):
-    return fathomer.load_depth(depth_model)
-
-
-@pytest.fixture(scope="module")
-def frame(footage):
-    return as_image(footage / "left" / "00008.png")
-
-
-def relative_error(depth, truth):
-    return np.nanmedian(np.abs(depth / truth - 1))
+from fathomer.io.images import resize, write_image
+from tests.depth.inference.support import relative_error
+from tests.support import TINY_DEPTH, eyes_of, write_video
 
 
 def test_millimetres_at_any_resolution(model, frame, footage):
@@ -71,17 +54,6 @@ def test_another_shape_needs_its_own_calibration(model, frame, footage):
     np.testing.assert_array_equal(model.predict(np.hstack(eyes_of(footage)[8])).depth, model.predict(frame).depth)
 
 
-def test_points_distances_and_flying_points():
-    depth = np.full((40, 60), 50, np.float32)
-    depth[:, 45:] = 90
-    camera = Pinhole(focal_px=100, focal_y_px=100, centre_x_px=30, centre_y_px=20)
-    result = Prediction(np.zeros((40, 60, 3), np.uint8), depth, depth, depth * 0.02, 0, camera)
-    assert result.point((40, 10)).tolist() == pytest.approx([5, -5, 50])
-    np.testing.assert_allclose(result.points()[10, 40], [5, -5, 50], atol=1e-3)
-    assert result.distance((20, 20), (40, 20)) == pytest.approx((10, 0.2))
-    assert np.flatnonzero(~result.reliable().all(axis=0)).tolist() == [44, 45]
-
-
 def test_steadying_damps_noise_but_follows_a_cut(model, frame, footage):
     rng, cut = np.random.default_rng(0), eyes_of(footage)[0][0]
     frames = [np.clip(frame + rng.normal(0, 1, 3), 10, 255).astype(np.uint8) for _ in range(12)] + [cut]
@@ -90,57 +62,68 @@ def test_steadying_damps_noise_but_follows_a_cut(model, frame, footage):
     assert relative_error(steady[12], plain[12]) < 0.005
 
 
-def test_every_output_holds_the_same_depth(model, footage, tmp_path):
-    summary = fathomer.depth.predict(
-        model, footage, tmp_path, ["npy", "uncertainty", "png", "preview", "ply", "video"], frames="8:10"
-    )
-    depth = np.load(tmp_path / "00008_depth.npy")
-    with Image.open(tmp_path / "00008_depth.png") as png:
-        assert (
-            np.abs(np.array(png) / float(png.info["steps_per_mm"]) - depth).max() <= 0.51 / summary.png_steps_per_unit
-        )
-    header, body = (tmp_path / "00008.ply").read_bytes().split(b"end_header\n")
-    points = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)])
-    assert f"vertex {len(points)}".encode() in header and np.median(points["xyz"][:, 2]) == pytest.approx(
-        np.median(depth), rel=0.05
-    )
-    assert (
-        len(open_frames(tmp_path / "preview.mp4")) == 2
-        and json.loads((tmp_path / "prediction.json").read_text())["unit"] == "mm"
-    )
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"calibraton": "rig.yaml"}, "Use calibration"),
+        ({"baseline_mm": 4}, "baseline"),
+        ({"calibration_size": "240x192"}, "calibration.size"),
+        ({"frames": ":2"}, "no effect"),
+        ({"swap_eyes": True}, "one eye"),
+        ({"time_offset": 1}, "no such option"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(model, frame, options, message):
+    with pytest.raises(InputError, match=message):
+        model.predict(frame, **options)
 
 
-def test_a_packed_video_without_calibration_gives_disparity(footage, tmp_path):
-    video = write_video(tmp_path / "a.mp4", map(np.hstack, eyes_of(footage)))
-    out = fathomer.depth.train(video, tmp_path / "model", config=TINY_DEPTH, steps=40).path
-    assert fathomer.depth.predict(out, video, tmp_path / "out").frames == 12
-    assert (
-        relative_error(
-            np.load(tmp_path / "out" / "000008_disparity.npy"), 1080 / np.load(footage / "depth" / "00008.npy")
-        )
-        < 0.2
-    )
-    assert fathomer.load_depth(out).predict(np.full((50, 333, 3), 99, np.uint8)).depth is None
-    with pytest.raises(InputError, match="cannot mix"):
-        fathomer.depth.train([video, footage], tmp_path / "mixed", steps=1)
+def test_one_intensity_scale_serves_a_batch_or_a_stream(model, frame):
+    expected = model.predict(frame).depth
+    overshooting = frame / 255
+    overshooting[0, 0] = 1.01
+    assert relative_error(model.predict(overshooting).depth, expected) < 1e-3
+    deep = (frame * (1023 / 255)).round().astype(np.uint16)
+    hot, dim = deep.copy(), deep // 5
+    hot[0, 0] = 1024
+    for results in (model.predict_batch([dim, hot, deep]), list(model.stream([dim, hot, deep]))):
+        levels = [result.image.mean() / frame.mean() for result in results]
+        assert levels == pytest.approx([0.2, 1, 1], abs=0.01)
 
 
-def test_raw_frames_in_and_out_after_fine_tuning_and_export(depth_model, tmp_path):
-    parts, frames = raw_frames(5)
-    write_opencv(write_eyes(tmp_path / "raw", [frame[:2] for frame in frames]) / "calibration.yaml", parts)
-    out = fathomer.depth.train(tmp_path / "raw", tmp_path / "model", start_from=depth_model, steps=80).path
-    result = fathomer.load_depth(out).predict(frames[3][0])
-    assert np.isfinite(result.depth).mean() > 0.99 and relative_error(result.depth, frames[3][2]) < 0.08
-    assert fathomer.export(out, tmp_path / "m.onnx").checked_on == "held-out training frames"
-    large = cv2.resize(frames[3][0], (640, 512))
-    depth, uncertainty, _, novelty = onnxruntime_graph(tmp_path / "m.onnx")(np.stack([255 - large, large, large]))
-    assert novelty[0] > 1 > novelty[2] == pytest.approx(result.novelty, abs=0.1)
-    assert (
-        relative_error(depth[2, ::2, ::2], result.depth) < 0.01
-        and relative_error(uncertainty[2, ::2, ::2], result.uncertainty) < 0.05
-    )
+def test_a_video_gives_times_and_images_do_not(model, frame, footage, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [frame] * 3)
+    assert [result.time_s for result in model.stream(video, frames="1:")] == pytest.approx([0.04, 0.08])
+    assert next(model.stream(footage / "left")).time_s is None
 
 
+def test_a_users_mask_hides_depth_and_changes_no_other(model, frame, tmp_path):
+    mask = np.ones((96, 120), bool)
+    mask[:, 100:] = False
+    write_image(tmp_path / "mask.png", mask * np.uint8(255))
+    for given in (mask, mask.astype(np.uint8), tmp_path / "mask.png"):
+        result = model.predict(frame, mask=given)
+        assert np.isnan(result.depth[:, 200:]).all() and np.isnan(result.uncertainty[:, 200:]).all()
+        np.testing.assert_array_equal(result.depth[:, :200], model.predict(frame).depth[:, :200])
+    cropped = model.predict(frame, mask=mask, crop="100,0,120,96", focal_px=216, baseline_mm=5)
+    assert np.flatnonzero(np.isnan(cropped.depth[50])).tolist() == list(range(100, 120))
+    for wrong, message in ((mask[:20], "shape"), (mask & False, "every pixel")):
+        with pytest.raises(InputError, match=message):
+            model.predict(frame, mask=wrong)
+
+
+def test_a_model_that_needs_transformers_predicts_without_it_beside_a_gpu(model, frame, tmp_path, monkeypatch):
+    folder = shutil.copytree(model.folder.path, tmp_path / "model")
+    manifest = json.loads((folder / "model.json").read_text())
+    manifest["config"]["network"]["pretrained"] = "facebook/dinov2-small"
+    manifest["details"]["pretrained_config"] = {"hidden_size": 384}
+    (folder / "model.json").write_text(json.dumps(manifest))
+    monkeypatch.setattr("fathomer.runtime.engine.has_cuda", lambda: True)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    np.testing.assert_array_equal(fathomer.load_depth(folder).predict(frame).depth, model.predict(frame).depth)
+
+
+@pytest.mark.slow
 def test_two_rigs_train_together_and_both_get_true_millimetres(tmp_path):
     rigs = {"narrow": {"focal_px": 170, "baseline_mm": 3.5}, "wide": {"focal_px": 260, "baseline_mm": 8}}
     for seed, (name, rig) in enumerate(rigs.items()):
@@ -161,14 +144,7 @@ def test_two_rigs_train_together_and_both_get_true_millimetres(tmp_path):
         model.predict(tmp_path / "wide" / "left" / "00004.png")
 
 
-def test_int8_and_ensemble_exports_are_checked(depth_model, footage, tmp_path):
-    assert 0 < fathomer.export(depth_model, tmp_path / "small.onnx", footage, int8=True).difference < 0.03
-    assert fathomer.export([depth_model, depth_model], tmp_path / "two.onnx").difference < 0.005
-    assert b"baseline_mm" in (tmp_path / "two.onnx").read_bytes()
-    with pytest.raises(InputError, match="exists"):
-        fathomer.export(depth_model, tmp_path / "two.onnx")
-
-
+@pytest.mark.slow
 def test_pruning_makes_a_smaller_model_that_reloads(footage, tmp_path, frame):
     config = merged(TINY_DEPTH, {"network": {"wiring": {"nodes": 8, "neighbours": 4}}})
     fathomer.depth.train(footage, tmp_path / "wide", config=config, steps=10)

@@ -1,0 +1,83 @@
+"""`ImageOps` on batches of tensors, in operators that any ONNX engine has."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fathomer.core.arrays import Array, Size
+
+_LUMA = (0.299, 0.587, 0.114)
+
+
+class TorchOps:
+    """Images are B x 3 x H x W floats that hold whole numbers, and maps are B x H x W."""
+
+    def constant(self, values: Array) -> Tensor:
+        return torch.from_numpy(np.ascontiguousarray(values))[None]
+
+    def as_float(self, values: Tensor) -> Tensor:
+        return values.float()
+
+    def size(self, values: Tensor) -> Size:
+        return values.shape[-1], values.shape[-2]
+
+    def shrink(self, image: Tensor, size: Size) -> Tensor:
+        # A graph cannot halve a frame as often as its size needs, so a large one is averaged from twice the size.
+        width, height = size
+        averaged = _rounded(functional.avg_pool2d(self.interpolate(image, (2 * width, 2 * height)), 2))
+        is_large = image.new_ones(()) * image.shape[-1] >= 2 * width
+        return torch.where(is_large, averaged, self.interpolate(image, size))
+
+    def blur(self, image: Tensor) -> Tensor:
+        padded = functional.pad(image, (1, 1, 1, 1), mode="replicate")
+        return _rounded(functional.avg_pool2d(padded, 3, stride=1))
+
+    def grey(self, image: Tensor) -> Tensor:
+        return _rounded((image * image.new_tensor(_LUMA)[:, None, None]).sum(1))
+
+    def brightest_channel(self, image: Tensor) -> Tensor:
+        return image.amax(1)
+
+    def blacken(self, image: Tensor, mask: Tensor) -> Tensor:
+        return image.masked_fill(mask[:, None], 0)
+
+    def remap_image(self, image: Tensor, x: Array, y: Array) -> Tensor:
+        return _rounded(self._sample(image, np.dstack([x, y]), padding="zeros"))
+
+    def remap(self, values: Tensor, positions: Array) -> Tensor:
+        return self._sample(values[:, None], positions, padding="border")[:, 0]
+
+    def _sample(self, channels: Tensor, positions: Array, padding: str) -> Tensor:
+        size = [int(length) for length in self.size(channels)]
+        from_minus_one_to_one = (2 * np.nan_to_num(positions) + 1) / size - 1
+        grid = self.constant(from_minus_one_to_one.astype(np.float32)).expand(channels.shape[0], -1, -1, -1)
+        return functional.grid_sample(channels, grid, padding_mode=padding, align_corners=False)
+
+    def interpolate(self, values: Tensor, size: Size) -> Tensor:
+        width, height = size
+        if values.ndim == 3:
+            return functional.interpolate(values[:, None], (height, width), mode="bilinear")[:, 0]
+        return _rounded(functional.interpolate(values, (height, width), mode="bilinear"))
+
+    def repeat(self, levels: Tensor, size: Size) -> Tensor:
+        width, height = size
+        repeated = functional.interpolate(levels[:, None].float(), (height, width), mode="nearest")[:, 0]
+        return repeated > 0 if levels.dtype == torch.bool else repeated
+
+    def dilate(self, values: Tensor, radius: int) -> Tensor:
+        side = 2 * radius + 1
+        along_rows = functional.max_pool2d(values[:, None].float(), (1, side), stride=1, padding=(0, radius))
+        largest = functional.max_pool2d(along_rows, (side, 1), stride=1, padding=(radius, 0))[:, 0]
+        return largest > 0 if values.dtype == torch.bool else largest
+
+    def pad(self, mask: Tensor, margin: int) -> Tensor:
+        return functional.pad(mask.float(), (margin, margin, margin, margin)) > 0
+
+    def hide(self, values: Tensor, mask: Tensor) -> Tensor:
+        return values.masked_fill(mask, torch.nan)
+
+
+def _rounded(values: Tensor) -> Tensor:
+    """Halves go up, as they do in OpenCV's 8-bit images."""
+    return (values + 0.5).floor()
