@@ -1,155 +1,188 @@
-"""Registration error and drift beside SIFT with RANSAC and Fourier registration, and the Gemini mosaics."""
+"""Mosaics of a real harbour, a real seabed and real wrecks, drift on a simulated loop, and the cost of a long run."""
 
 import argparse
+import csv
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-from common import data, header, row, scratch
+from common import data, header, row, run_python, scratch
 
 import fathomer
-from fathomer.sonar.mapping.navigation import read_navigation
-from fathomer.sonar.mapping.rigid import consensus, fit_points, moved, rigid, turn_about
-from fathomer.sonar.patches import band_pass
+from fathomer.sonar import mosaic, open_recording
+from fathomer.sonar.mapping.poses import between, make_poses, map_from_pixels, on_map
+from fathomer.sonar.mapping.rigid import moved
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--seed", type=int, default=100, help="of the simulated seabed; the design was chosen on 0 to 9")
-parser.add_argument("--pictures", type=Path, help="keep the mosaics here")
-options = parser.parse_args()
-matcher = fathomer.load_matcher()
+HARBOUR_RANGE_M = 48.29
+OCULUS_FOV_DEG = 130
+GEMINI = {"fov_deg": 120, "range_direction": "right"}
 
-
-def sift(a, b):
-    found = []
-    for fan in (a, b):
-        smooth = cv2.convertScaleAbs(band_pass(fan.image, 1.2, 20), alpha=3, beta=128) * np.sign(fan.image)
-        found.append(
-            cv2.SIFT_create(1500).detectAndCompute(smooth, cv2.erode(np.sign(fan.image), np.ones((15, 15), np.uint8)))
-        )
-    matches = [
-        best
-        for best, second in cv2.BFMatcher().knnMatch(found[0][1], found[1][1], k=2)
-        if best.distance < 0.85 * second.distance
-    ]
-    start, end = np.reshape(
-        [(found[0][0][m.queryIdx].pt, found[1][0][m.trainIdx].pt) for m in matches], (-1, 2, 2)
-    ).swapaxes(0, 1)
-    inliers = consensus(start, end, 2.5)
-    return fit_points(start[inliers], end[inliers]) if inliers.sum() >= 4 else None
+LONG_RUN = """
+import sys, time, fathomer
+fans = list(fathomer.sonar.open_recording(sys.argv[1]))[:-1]
+begun = time.process_time()
+result = fathomer.sonar.mosaic((fans[n % len(fans)] for n in range(int(sys.argv[2]))), sys.argv[3])
+print(time.process_time() - begun, len(result.segments), result.revisits)
+"""
 
 
-def fourier(a, b):
-    """Phase correlation of the tapered, band-passed fans, with the turn searched for the highest peak."""
-    taper = cv2.blur(cv2.erode(np.sign(a.image), np.ones((21, 21), np.uint8)).astype(np.float32), (21, 21))
-    first, second = (band_pass(fan.image, 1, 12) * taper for fan in (a, b))
-    shape = [cv2.getOptimalDFTSize(side) for side in first.shape]
-    target = np.fft.rfft2(second, shape)
-    low_pass = np.exp(-(np.fft.fftfreq(shape[0])[:, None] ** 2 + np.fft.rfftfreq(shape[1]) ** 2) / 0.02).astype(
-        np.float32
-    )
-
-    def attempt(angle):
-        turn = turn_about(np.radians(angle), np.array(first.shape[::-1]) / 2)
-        cross = target * np.fft.rfft2(cv2.warpAffine(first, turn[:2], first.shape[::-1]), shape).conj()
-        surface = np.fft.fftshift(np.fft.irfft2(cross / (np.abs(cross) + 1e-6) * low_pass, shape))[1:-1, 1:-1]
-        y, x = np.clip(np.unravel_index(surface.argmax(), surface.shape), 1, np.array(surface.shape) - 2)
-        lines = surface[y, x - 1 : x + 2], surface[y - 1 : y + 2, x]
-        fractions = [(v[0] - v[2]) / (2 * (v[0] - 2 * v[1] + v[2])) for v in lines]
-        return (surface[y, x], angle, rigid(0, *(np.array([x, y]) + 1 + fractions - np.array(shape[::-1]) // 2)) @ turn)
-
-    best = max(map(attempt, np.arange(-12, 13, 1.5)), key=lambda one: one[0])
-    for step in (0.75, 0.375, 0.19, 0.09):
-        best = max([best, attempt(best[1] - step), attempt(best[1] + step)], key=lambda one: one[0])
-    return best[2]
+def pictures(name):
+    return options.pictures and options.pictures / name
 
 
-def ours(a, b):
-    result = fathomer.sonar.register(a, b, matcher=matcher)
-    return result.motion if result.ok else None
+def poses_of(result):
+    """As the pose graph has them: x, y, heading and log scale."""
+    return np.array([(pose.x, pose.y, np.radians(pose.heading_deg), np.log(pose.scale)) for pose in result.trajectory])
 
 
-def compare(name, recording, truth):
-    """`truth` is east, north and heading in radians. Errors are of the fan's pixels, in metres."""
-    fans = list(recording)
-    per_px, points = fans[0].unit_per_px, np.argwhere(fans[0].image[::20, ::20])[:, ::-1] * 20.0
-
-    def placed(x, y, heading):
-        return rigid(heading, x / per_px, -y / per_px) @ rigid(0, *-np.array(fans[0].apex_px))
-
-    def gap(one, other):
-        return per_px * np.linalg.norm(moved(one, points) - moved(other, points), axis=1).mean()
-
-    def drift(poses):
-        return np.mean(
-            [
-                gap(np.linalg.inv(poses[0]) @ pose, np.linalg.inv(true[0]) @ exact)
-                for pose, exact in zip(poses, true, strict=True)
-            ]
-        )
-
-    true = [placed(*pose) for pose in truth]
-    for label, method in {"SIFT with RANSAC": sift, "Fourier": fourier, "register": ours}.items():
-        motions = [method(fans[n + 1], fans[n]) for n in range(len(fans) - 1)]
-        chained, errors = [np.eye(3)], []
-        for n, motion in enumerate(motions):
-            step = np.eye(3) if motion is None else motion
-            errors.append(gap(step, np.linalg.inv(true[n]) @ true[n + 1]))
-            chained.append(chained[-1] @ step)
-        row(name, label, sum(motion is None for motion in motions), np.median(errors), np.mean(errors), drift(chained))
-    result = fathomer.sonar.mosaic(recording, options.pictures and options.pictures / name, matcher)
-    breaks = len({pose.segment for pose in result.trajectory}) - 1
-    poses = [placed(pose.x, pose.y, np.radians(pose.heading_deg)) for pose in result.trajectory]
-    row(name, f"mosaic ({result.revisits} revisits)", breaks, None, None, None if breaks else drift(poses))
+def stated_poses(path):
+    with path.open() as file:
+        rows = [
+            (float(one["east_m"]), float(one["north_m"]), float(one["heading_deg"])) for one in csv.DictReader(file)
+        ]
+    east, north, heading_deg = np.transpose(rows)
+    return make_poses(east + 1j * north, np.radians(heading_deg))
 
 
-header("data (simulated)", "method", "failures", "median error, m", "mean error, m", "mean drift, m")
-with scratch() as folder:
-    loop = fathomer.sonar.open_recording(fathomer.sonar.simulate_survey(folder, 80, options.seed))
-    compare(
-        "loop",
-        loop,
-        [(x, y, np.pi / 2 - direction) for x, y, direction in read_navigation(folder / "poses.csv", loop).values()],
-    )
-survey = fathomer.sonar.open_recording(
-    data("sonar/simulated-survey/fls"),
-    fov_deg=130,
-    near_m=0.5,
-    far_m=100,
-    range_direction="up",
-    altitude_m=13,
-    metres_per_px=0.25,
-)
-fixes = read_navigation(data("sonar/simulated-survey/sequence.csv"), survey).values()
-compare("simulated-survey", survey, [(east, north, heading) for north, east, heading in fixes])
+def plain_mean(fans, poses, segment):
+    """The blend that a user would write, on the mosaic's own pixels."""
+    step, (left, top) = segment.unit_per_px, segment.corner
+    from_map = np.linalg.inv([[step, 0, left], [0, -step, top], [0, 0, 1]])
+    sums = np.zeros((*segment.image.shape, 2), np.float32)
+    for fan, pose in zip(fans, poses, strict=True):
+        layers = np.dstack([fan.image, fan.image > 0]).astype(np.float32)
+        sums += cv2.warpAffine(layers, (from_map @ map_from_pixels(pose, fan.shape))[:2], segment.image.shape[::-1])
+    return np.rint(sums[..., 0] / np.maximum(sums[..., 1], 1)).astype(np.uint8)
 
 
-def sharpness_and_noise(image):
-    """The strongest half percent of the edges at the wreck's scale, and the median pixel-to-pixel grain."""
+def sharpness_and_noise(image, covered):
+    """The strongest edges, as the mean of the top 2% of one fan's area, and the median pixel-to-pixel grain."""
     inside = cv2.erode(np.sign(image), np.ones((25, 25), np.uint8), borderValue=0) > 0
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 2)
-    edges = np.hypot(*np.gradient(smooth))
-    return np.percentile(edges[inside], 99.5), np.median(np.abs(image - smooth)[inside])
+    edges = np.sort(np.hypot(*np.gradient(smooth))[inside])
+    return edges[-round(0.02 * covered) :].mean(), np.median(np.abs(image - smooth)[inside])
 
 
-header("Gemini run", "frames in the mosaic", "sharpness", "of the unregistered mean", "noise", "of one frame")
-for run in ("ferry.0", "jequitaia.4"):
-    recording = fathomer.sonar.open_recording(data(f"sonar/gemini-wrecks/{run}"), fov_deg=120, range_direction="right")
-    segment = fathomer.sonar.mosaic(recording, options.pictures and options.pictures / run, matcher).segments[0]
-    fans = list(recording)
-    size = fans[0].image.shape[::-1]
-    aligned = [
-        cv2.warpAffine(
-            fan.image, rigid(0, *np.subtract(fans[0].apex_px, fan.apex_px))[:2], size, flags=cv2.INTER_NEAREST
-        )
-        for fan in fans
+def blending(name, recording, result):
+    fans, segment = list(recording), result.segments[0]
+    covered = np.count_nonzero(fans[0].image)
+    best_frame = max(sharpness_and_noise(fan.image, covered) for fan in fans)
+    mean = sharpness_and_noise(plain_mean(fans, poses_of(result), segment), covered)
+    blend = sharpness_and_noise(segment.image, covered)
+    row(name, f"{segment.frames} of {len(fans)}", blend[0], mean[0], best_frame[0], blend[1], mean[1], best_frame[1])
+
+
+def blending_header():
+    sharpness = "sharpness: mosaic", "plain mean", "sharpest frame"
+    header("run", "frames in the mosaic", *sharpness, "noise: mosaic", "plain mean", "that frame")
+
+
+def harbour():
+    recording = open_recording(data("sonar/harbour/frames"), far_m=HARBOUR_RANGE_M)
+    navigation = data("sonar/harbour/navigation.csv")
+    result = mosaic(recording, pictures("harbour"), navigation=navigation)
+    gaps = between(stated_poses(navigation), poses_of(result))
+    header("harbour", "frames", "links", "dropped", "largest gap to navigation, m", "degrees")
+    largest_m, largest_deg = np.hypot(gaps[:, 0], gaps[:, 1]).max(), np.degrees(np.abs(gaps[:, 2])).max()
+    row("with DGPS", result.segments[0].frames, result.links, result.dropped_links, largest_m, largest_deg)
+    blending_header()
+    blending("harbour", recording, result)
+
+
+def box_in_bins(image_file):
+    """The middle of a frame's box, as starboard + i forward, and its width. None if the frame has no box."""
+    label = image_file.parent.with_name("labels") / image_file.with_suffix(".txt").name
+    if not label.exists() or not label.read_text().split():
+        return None
+    x, y, width, _ = map(float, label.read_text().split()[1:5])
+    sines = np.sin(np.radians(OCULUS_FOV_DEG / 2)) * (2 * np.array([x - width / 2, x, x + width / 2]) - 1)
+    left, middle, right = y * len(cv2.imread(image_file)) * (sines + 1j * np.sqrt(1 - sines**2))
+    return middle, abs(right - left)
+
+
+def seabed():
+    """All the boxes mark one object, so they should fall on one spot."""
+    folder = data("sonar/oculus-seabed/images")
+    result = mosaic(folder, pictures("oculus-seabed"), fov_deg=OCULUS_FOV_DEG)
+    main, places, widths = result.segments[0], [], []
+    for pose, values, file in zip(result.trajectory, poses_of(result), sorted(folder.iterdir()), strict=True):
+        if pose.segment == main.number and (box := box_in_bins(file)):
+            places.append(on_map(values, box[0]))
+            widths.append(pose.scale * box[1])
+    gaps = np.abs(np.subtract.outer(places, places)) / np.median(widths)
+    from_middle = np.abs(places - (np.median(np.real(places)) + 1j * np.median(np.imag(places)))) / np.median(widths)
+    close = "pairs of boxes within its width", "boxes within half its width of their median"
+    header("oculus-seabed", "frames in one segment", "loop closures", "boxes", *close)
+    shares = (gaps[np.triu_indices(len(gaps), 1)] <= 1).mean(), (from_middle <= 0.5).mean()
+    row("no navigation", f"{main.frames} of {len(result.trajectory)}", result.revisits, len(places), *shares)
+
+
+def under_grid(fan):
+    """A fan's picture with five range rings and seven bearing lines, as viewers draw them."""
+    image, (x, y) = fan.image.copy(), fan.apex_px
+    for share in np.linspace(0.18, 0.9, 5):
+        cv2.circle(image, (round(x), round(y)), round(share * y), 255)
+    for bearing in np.radians(np.linspace(-54, 54, 7)):
+        cv2.line(image, (round(x), round(y)), (round(x + y * np.sin(bearing)), round(y - y * np.cos(bearing))), 255)
+    return replace(fan, image=image * (fan.image > 0))
+
+
+def wrecks():
+    runs = {name: open_recording(data(f"sonar/gemini-wrecks/{name}"), **GEMINI) for name in ("ferry.0", "jequitaia.4")}
+    clean = {name: mosaic(recording, pictures(name)) for name, recording in runs.items()}
+    header("Gemini run under a grid", "segments", "turn of the clean run, degrees", "gap at the end, degrees", "px")
+    for name, recording in runs.items():
+        gridded = mosaic(map(under_grid, recording), pictures(f"{name}-grid"))
+        gap = between(poses_of(clean[name])[-1], poses_of(gridded)[-1])
+        gap_px = np.hypot(gap[0], gap[1]) / recording.frame(0).unit_per_px
+        row(name, len(gridded.segments), clean[name].trajectory[-1].heading_deg, abs(np.degrees(gap[2])), gap_px)
+    blending_header()
+    for name, recording in runs.items():
+        blending(name, recording, clean[name])
+
+
+def mean_drift_m(recording, result, truth):
+    """The mean error of the fans' pixels, against the first frame."""
+    fan = recording.frame(0)
+    pixels = np.argwhere(fan.image[::20, ::20])[:, ::-1] * 20.0
+    gaps = [
+        moved(map_from_pixels(pose, fan.shape), pixels) - moved(map_from_pixels(true, fan.shape), pixels)
+        for pose, true in zip(poses_of(result), between(truth[0], truth), strict=True)
     ]
-    mean = np.rint(np.mean(aligned, axis=0) * np.all(aligned, axis=0)).astype(np.uint8)
-    sharpness, noise = sharpness_and_noise(segment.image)
-    row(
-        run,
-        f"{segment.frames} of {len(fans)}",
-        sharpness,
-        sharpness_and_noise(mean)[0],
-        noise,
-        sharpness_and_noise(fans[len(fans) // 2].image)[1],
+    return np.linalg.norm(gaps, axis=2).mean()
+
+
+def loop():
+    header("simulated loop", "segments", "loop closures", "mean drift, mm")
+    for seed in options.seeds:
+        with scratch() as folder:
+            recording = open_recording(fathomer.sonar.simulate_survey(folder, 80, seed))
+            result = mosaic(recording, pictures(f"loop-{seed}"))
+            drift_m = mean_drift_m(recording, result, stated_poses(folder / "poses.csv"))
+        row(f"seed {seed}", len(result.segments), result.revisits, 1000 * drift_m)
+
+
+def long_run():
+    """Laps of a simulated loop, from a generator. The peak includes one lap's fans, which the generator holds."""
+    header("simulated laps: frames", "CPU seconds", "ms a frame", "peak MB", "segments", "loop closures")
+    with scratch() as folder:
+        lap = fathomer.sonar.simulate_survey(folder / "lap", 161, seed=100)
+        for frames in (240, 2400):
+            _, megabytes, printed = run_python("-c", LONG_RUN, lap, frames, folder / f"mosaic-{frames}")
+            seconds, segments, closures = printed.split()
+            row(frames, float(seconds), 1000 * float(seconds) / frames, megabytes, segments, closures)
+
+
+PARTS = {"harbour": harbour, "seabed": seabed, "wrecks": wrecks, "loop": loop, "long-run": long_run}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", default=[100], help="of the simulated seabed; 0 to 9 shaped the design"
     )
+    parser.add_argument("--pictures", type=Path, help="keep the mosaics here")
+    options = parser.parse_args()
+    for part in options.only:
+        PARTS[part]()

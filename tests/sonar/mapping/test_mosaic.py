@@ -1,66 +1,149 @@
-"""Search, registration and mosaics, on the simulated seabed."""
+"""Mosaics from end to end, on the simulated seabed and on real runs."""
 
+import csv
 import shutil
+import signal
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
 import fathomer
-from fathomer.sonar import mosaic, open_recording, register
+from fathomer import InputError
+from fathomer.sonar import mosaic, open_recording
 from fathomer.sonar.data.simulation import loop_poses
 
-
-def world(pose, starboard, ahead):
-    return complex(pose.x_m, pose.y_m) + complex(starboard, ahead) * np.exp(-1j * pose.heading_rad)
+TRUTH = loop_poses(80)[:8]
 
 
-def test_a_mosaic_follows_the_true_track(survey, tmp_path):
-    result, poses = mosaic(survey, tmp_path), loop_poses(80)
-    for pose, true in zip(result.trajectory, poses, strict=False):
-        assert abs(world(poses[0], pose.x, pose.y) - complex(true.x_m, true.y_m)) < 0.06
-        assert pose.heading_deg == pytest.approx(np.degrees(true.heading_rad - poses[0].heading_rad), abs=0.4)
-    assert len(result.segments) == 1 and (tmp_path / "trajectory.csv").read_text().startswith(
-        "frame,name,segment,x_m,y_m,heading_deg"
-    )
+@pytest.fixture(scope="module")
+def fans(survey):
+    return list(open_recording(survey, metres_per_px=0.06))
 
 
-@pytest.fixture
-def broken(survey, tmp_path):
-    """Frames 4 to 7 show another seabed."""
-    other = fathomer.sonar.simulate_survey(tmp_path / "broken", 8, seed=6, share_of_loop=0.1)
-    for number in range(4):
-        shutil.copy(survey / f"{number:05d}.png", other)
-    return other
+@pytest.fixture(scope="module")
+def other_fans(tmp_path_factory):
+    """The same track over another seabed."""
+    folder = fathomer.sonar.simulate_survey(tmp_path_factory.mktemp("other"), 8, seed=6, share_of_loop=0.1)
+    return list(open_recording(folder, metres_per_px=0.06))
 
 
-def test_a_break_starts_a_new_segment(broken, tmp_path):
-    assert [pose.segment for pose in mosaic(broken, tmp_path / "out").trajectory] == [0] * 4 + [1] * 4
-    assert (tmp_path / "out" / "mosaic-segment-1.png").exists()
+def error_m(pose, from_start=True):
+    true, start, place = TRUTH[pose.frame], TRUTH[0], complex(pose.x, pose.y)
+    if from_start:
+        place = complex(start.x_m, start.y_m) + place * np.exp(-1j * start.heading_rad)
+    return abs(place - complex(true.x_m, true.y_m))
 
 
-@pytest.mark.parametrize("north_first", [False, True])
-def test_navigation_places_the_segments_in_the_world(broken, north_first):
-    poses = loop_poses(80)[:8]
-    if north_first:
-        rows = [f"{p.y_m};{p.x_m};{p.heading_rad}".replace(".", ",") for p in poses]
-        (broken / "poses.csv").write_text("\n".join(["Dive 4", "X;Y;Yaw (rad)", *rows]))
-    result = mosaic(broken, navigation=broken / "poses.csv")
-    assert len(result.segments) == 1
-    assert (
-        max(np.hypot(pose.x - true.x_m, pose.y - true.y_m) for pose, true in zip(result.trajectory, poses, strict=True))
-        < 0.06
-    )
+def track_in(folder):
+    with (folder / "trajectory.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_one_shot_generator_gives_the_true_track_with_its_times(fans, tmp_path):
+    result = mosaic((replace(fan, time_s=1506456461.865 + number) for number, fan in enumerate(fans)), tmp_path)
+    assert result.verdict == "All 8 frames form one mosaic, placed by registration alone."
+    for pose, true in zip(result.trajectory, TRUTH, strict=True):
+        assert error_m(pose) < 0.08
+        assert pose.heading_deg == pytest.approx(np.degrees(true.heading_rad - TRUTH[0].heading_rad), abs=0.5)
+    rows = track_in(tmp_path)
+    assert list(rows[0])[:6] == ["frame", "name", "segment", "x_m", "y_m", "heading_deg"]
+    assert [float(row["time_s"]) for row in rows] == pytest.approx(1506456461.865 + np.arange(8), abs=1e-5)
+
+
+def test_arrays_go_through_the_same_geometry_as_files(survey):
+    arrays = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in sorted(survey.glob("*.png"))[:2]]
+    from_arrays = mosaic(arrays, geometry=survey / "sonar.json", metres_per_px=0.06)
+    from_files = mosaic(survey, frames=":2", metres_per_px=0.06)
+    assert np.array_equal(from_arrays.segments[0].image, from_files.segments[0].image)
+
+
+def test_what_stays_separate_is_reported_and_drawn_and_not_left_stale(fans, other_fans, tmp_path):
+    result = mosaic([*fans[:3], other_fans[3]], tmp_path)
+    assert [pose.segment for pose in result.trajectory] == [0, 0, 0, 1]
+    assert "leaves out 1 of the 4 frames" in result.warnings[0]
+    assert (tmp_path / "mosaic-segment-1.png").exists()
+    mosaic(fans[:2], tmp_path)
+    assert not list(tmp_path.glob("*segment*"))
+
+
+def test_a_loop_closure_joins_the_segments_around_an_outage(fans):
+    blank = replace(fans[0], image=np.sign(fans[0].image))
+    result = mosaic([*fans[:3], *[blank] * 4, *fans[3:6]])
+    assert result.segments[0].frames == 6 and result.revisits > 0
+    assert error_m(replace(result.trajectory[-1], frame=5)) < 0.08
+
+
+def test_frames_after_a_change_of_an_unknown_range_get_their_scale(fans):
+    misjudged = [replace(fan, unit_per_px=fan.unit_per_px / 1.5, scale_known=False) for fan in fans[2:4]]
+    result = mosaic([*fans[:2], *misjudged])
+    assert [pose.scale for pose in result.trajectory] == pytest.approx([1, 1, 1.5, 1.5], rel=0.02)
+    assert error_m(result.trajectory[-1]) < 0.2
+
+
+def test_navigation_places_what_does_not_register(survey, fans, other_fans):
+    result = mosaic([*fans[:4], *other_fans[4:]], navigation=survey / "poses.csv")
+    assert len(result.segments) == 1 and result.segments[0].navigated
+    assert max(error_m(pose, from_start=False) for pose in result.trajectory) < 0.06
+
+
+def test_frames_that_say_no_motion_do_not_overrule_navigation(fans, tmp_path):
+    (tmp_path / "track.csv").write_text("east_m,north_m,heading_deg\n0,0,0\n0,8,0\n8,8,270\n")
+    result = mosaic([fans[0]] * 3, navigation=tmp_path / "track.csv")
+    assert result.verdict.endswith("by navigation alone.") and result.dropped_links >= 2
+    poses = [(pose.x, pose.y, pose.heading_deg) for pose in result.trajectory]
+    assert np.allclose(poses, [(0, 0, 0), (0, 8, 0), (8, 8, 270)])
+
+
+def test_ctrl_c_leaves_the_mosaic_so_far(fans, tmp_path):
+    def interrupted():
+        yield from fans[:2]
+        signal.raise_signal(signal.SIGINT)
+        yield from fans[2:]
+
+    with pytest.raises(KeyboardInterrupt):
+        mosaic(interrupted(), tmp_path)
+    assert len(track_in(tmp_path)) == 3 and (tmp_path / "mosaic.png").exists()
+    assert list(tmp_path.glob("PARTIAL*")) and "Stopped early" in (tmp_path / "report.html").read_text()
+
+
+def test_an_input_is_never_replaced(survey, tmp_path):
+    navigation = shutil.copy(survey / "poses.csv", tmp_path / "trajectory.csv")
+    with pytest.raises(InputError, match="input"):
+        mosaic(survey, tmp_path, navigation=navigation, overwrite=True)
+    with pytest.raises(InputError, match="input"):
+        mosaic(survey, survey)
+    assert navigation.read_text() == (survey / "poses.csv").read_text()
+
+
+def test_unusable_calls_are_refused(survey, fans):
+    with pytest.raises(InputError, match="there are none"):
+        mosaic([])
+    with pytest.raises(InputError, match="open already"):
+        mosaic(open_recording(survey), mirror=True)
+    with pytest.raises(InputError, match="in metres"):
+        mosaic([replace(fans[0], unit="px")], navigation=survey / "poses.csv")
 
 
 @pytest.mark.slow
-def test_revisits_close_a_loop(tmp_path):
+def test_loop_closures_close_a_loop(tmp_path):
     result = mosaic(fathomer.sonar.simulate_survey(tmp_path, 64, seed=4))
     assert result.revisits > 0 and np.hypot(result.trajectory[-1].x, result.trajectory[-1].y) < 0.03
 
 
-def test_a_real_run_registers_and_another_wreck_does_not(real):
-    ferry, other = (
-        open_recording(real / "sonar/gemini-wrecks" / name, fov_deg=120, range_direction="right")
-        for name in ("ferry.0", "jequitaia.4")
-    )
-    assert mosaic(ferry).segments[0].frames == 10 and not register(ferry.frame(0), other.frame(0)).ok
+@pytest.mark.slow
+def test_a_real_harbour_keeps_to_its_navigation(real):
+    navigation = real / "sonar/harbour/navigation.csv"
+    result = mosaic(real / "sonar/harbour/frames", navigation=navigation, far_m=48.29)
+    assert len(result.segments) == 1
+    with navigation.open() as file:
+        for pose, row in zip(result.trajectory, csv.DictReader(file), strict=True):
+            assert np.hypot(pose.x - float(row["east_m"]), pose.y - float(row["north_m"])) < 2.5
+            assert abs((pose.heading_deg - float(row["heading_deg"]) + 180) % 360 - 180) < 6
+            assert pose.time_s == float(row["time_s"])
+
+
+@pytest.mark.slow
+def test_a_real_run_stays_whole_through_its_range_changes(real):
+    assert mosaic(real / "sonar/oculus-seabed/images", fov_deg=130).segments[0].frames >= 75

@@ -1,183 +1,101 @@
-"""Making a recording's mosaics, its trajectory and their page."""
+"""Making a map from sonar frames: odometry, loop closures, navigation, and then blending."""
 
-from collections import Counter
-from dataclasses import astuple, dataclass, fields
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike, size_of
-from fathomer.core.concurrency import one_blas_thread, prefetched
+from fathomer.core.arrays import PathLike
+from fathomer.core.concurrency import one_blas_thread
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
-from fathomer.io.csv_files import write_table
-from fathomer.io.files import output_folder
-from fathomer.io.images import write_image
-from fathomer.reports.page import Report, data_url
-from fathomer.reports.table import Table
-from fathomer.sonar.mapping.canvas import Canvas, with_scale_bar
-from fathomer.sonar.mapping.links import find_revisits, follow
-from fathomer.sonar.mapping.navigation import navigation_poses, read_navigation
-from fathomer.sonar.mapping.pose_graph import adjust
-from fathomer.sonar.mapping.registration import working_scale
-from fathomer.sonar.mapping.rigid import angle_of, moved, rigid
-from fathomer.sonar.matching.matcher import Matcher, load_matcher
-from fathomer.sonar.recordings.geometry import FanShape
-from fathomer.sonar.recordings.recording import Recording, open_recording
-
-_SEGMENTS_ON_PAGE = 6
-
-
-@dataclass(frozen=True)
-class Pose:
-    """Where the sonar was. Without navigation, each segment starts at zero, facing +y."""
-
-    frame: int
-    name: str
-    segment: int
-    x: float  # east, or to starboard of the start
-    y: float  # north, or ahead of the start
-    heading_deg: float  # clockwise from +y
-
-
-@dataclass(frozen=True)
-class Segment:
-    """The blend of some frames whose places are known relative to each other."""
-
-    number: int
-    frames: int
-    image: Array  # grey, zero where no frame reaches
-    unit_per_px: float
-    corner: tuple[float, float]  # the x and y of the top left pixel
-
-
-@dataclass(frozen=True)
-class Mosaic:
-    """The segments, largest first, and every frame's pose."""
-
-    segments: list[Segment]
-    trajectory: list[Pose]
-    unit: str
-    plane: str
-    revisits: int
-
-    def to_json(self) -> dict[str, Any]:
-        """A summary as plain values."""
-        counts = Counter(pose.segment for pose in self.trajectory)
-        return {
-            "frames": len(self.trajectory),
-            "segments": len(counts),
-            "revisits": self.revisits,
-            "unit": self.unit,
-            "plane": self.plane,
-        }
-
-    def table(self) -> Table:
-        """For people."""
-        return Table("Mosaic", list(self.to_json()), [list(self.to_json().values())])
+from fathomer.io.results import Results
+from fathomer.sonar.mapping.adjustment import Placement, Survey, adjust
+from fathomer.sonar.mapping.assembly import assemble
+from fathomer.sonar.mapping.loop_closure import close_loops, join_segments
+from fathomer.sonar.mapping.maps import Mosaic
+from fathomer.sonar.mapping.navigation.navigator import Navigation, Navigator
+from fathomer.sonar.mapping.options import MosaicOptions, NavigationOptions
+from fathomer.sonar.mapping.outputs import FILES, write_files
+from fathomer.sonar.mapping.page import write_page
+from fathomer.sonar.mapping.sequence import AnyFrames, FrameRecord, FrameSequence, open_sequence
+from fathomer.sonar.mapping.tracking import Track, follow
+from fathomer.sonar.matching.matcher import Matcher
+from fathomer.sonar.recordings.fan import Fan
+from fathomer.sonar.recordings.options import RecordingOptions
 
 
 def mosaic(
-    recording: PathLike | Recording,
+    recording: AnyFrames,
     out: PathLike | None = None,
     matcher: Matcher | None = None,
     navigation: PathLike | None = None,
-    navigation_sigma_m: float = 0.5,
+    navigation_sigma_m: float | None = None,
+    *,
+    overwrite: bool = False,
     **options: Any,
 ) -> Mosaic:
-    """Register a sequence, adjust its poses and blend it. With `out`, write the pictures, trajectory.csv and a page."""
-    recording = recording if isinstance(recording, Recording) else open_recording(recording, **options)
-    matcher, first = matcher or load_matcher(), next(iter(recording))
-    if navigation is not None and (first.unit != "m" or not navigation_sigma_m > 0):
-        raise InputError(
-            navigation, "it needs a recording in metres and a positive sigma", "Give the recording's geometry"
-        )
-    fixes = {} if navigation is None else read_navigation(navigation, recording)
-    per_px = first.unit_per_px / working_scale(first)
-    with one_blas_thread():
-        track = follow(recording, matcher, per_px)
-        track.links += find_revisits(track, matcher)
-    known = navigation_poses(fixes, track, per_px)
-    poses = adjust(track, known, navigation_sigma_m / per_px)
-    navigated = {track.segments[node] for node in known}  # these share one frame of reference
-    numbers: dict[int, int] = {}
-    segments = [numbers.setdefault(-1 if segment in navigated else segment, len(numbers)) for segment in track.segments]
-    trajectory = [
-        Pose(
-            node.index,
-            recording.name(node.index),
-            segment,
-            pose[0, 2] * per_px,
-            -pose[1, 2] * per_px,
-            np.degrees(angle_of(pose)),
-        )
-        for node, segment, pose in zip(track.nodes, segments, poses, strict=True)
-    ]
-    if len(numbers) > 1:
-        log.warning("The sequence breaks into %d segments, where neighbouring frames do not register.", len(numbers))
-    revisits = sum(link.is_revisit for link in track.links)
-    result = Mosaic(
-        _blend(recording, trajectory, {node.index: node.shape for node in track.nodes}),
-        trajectory,
-        first.unit,
-        first.plane,
-        revisits,
-    )
-    if out is not None:
-        _write(output_folder(out), result, recording.path)
+    """Register frames, adjust their poses and blend them. With `out`, write the pictures, the track and a page.
+
+    `recording` is a path, an open recording, or any iterable of arrays, fans or image files. `options` are those of
+    `MosaicOptions`: the sonar's geometry, and the navigation's errors and mounting.
+
+    >>> from fathomer.sonar import simulate_survey
+    >>> result = mosaic(simulate_survey("dive", frames=3, share_of_loop=0.04), navigation="dive/poses.csv")
+    >>> result.verdict
+    'All 3 frames form one mosaic, placed by navigation and registration.'
+    >>> round(result.trajectory[0].y), round(result.trajectory[0].heading_deg)
+    (-8, 90)
+    """
+    settings = MosaicOptions.of(options | {"navigation": navigation, "navigation_sigma_m": navigation_sigma_m})
+    navigator = Navigator(settings.as_group(NavigationOptions))
+    with open_sequence(recording, settings.as_group(RecordingOptions)) as sequence:
+        inputs = [*sequence.files, navigation, settings.geometry]
+        with Results(out, "mosaic", inputs=inputs, files=FILES, overwrite=overwrite) as results:
+            with one_blas_thread():
+                track = follow(results.until_stopped(_checked(sequence, navigator)), matcher)
+                if not track.records:
+                    raise InputError(sequence.label, "there are none", "Give at least one frame")
+                known = navigator.navigate(sequence, track.records, track.links)
+                placement = _place(track, known, results)
+            result, placed = assemble(sequence, track, known, placement)
+            result = replace(result, partial=results.partial)
+            for warning in result.warnings:
+                log.warning("%s", warning)
+            if results.wanted:
+                write_files(results, result, placed, known.projection if result.crs else None)
+                with results.file("report.html") as path:
+                    write_page(path, result, placed, sequence.label)
     return result
 
 
-def _blend(recording: Recording, trajectory: list[Pose], shapes: dict[int, FanShape]) -> list[Segment]:
-    """One picture for each segment of several frames. The world is in `unit`, with y down."""
-
-    def placement(pose: Pose, fan: FanShape) -> Array:
-        scale = np.diag([fan.unit_per_px, fan.unit_per_px, 1])
-        return rigid(np.radians(pose.heading_deg), pose.x, -pose.y) @ scale @ rigid(0, *-np.array(fan.apex_px))
-
-    segments, finest = [], min(shape.unit_per_px for shape in shapes.values())
-    for rank, (number, frames) in enumerate(Counter(pose.segment for pose in trajectory).most_common()):
-        if frames > 1 or not rank:
-            poses = {pose.frame: pose for pose in trajectory if pose.segment == number}
-            canvas = Canvas([(placement(pose, shapes[n]), shapes[n].size) for n, pose in poses.items()], 1 / finest)
-            for index, fan in tracked(prefetched(recording.read(list(poses))), "Blending", frames):
-                canvas.add(fan.image, placement(poses[index], fan.shape))
-            image = canvas.image()
-            rows, columns = (np.flatnonzero(image.any(axis=axis)) if image.any() else np.arange(1) for axis in (1, 0))
-            x, y = moved(np.linalg.inv(canvas.from_world), np.array([columns[0], rows[0]])).tolist()
-            segments.append(
-                Segment(
-                    number,
-                    frames,
-                    image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1],
-                    1 / canvas.zoom,
-                    (x, -y),
-                )
-            )
-    return segments
+def _checked(sequence: FrameSequence, navigator: Navigator) -> Iterator[tuple[FrameRecord, Fan]]:
+    """The frames as they arrive, if they suit the navigation and each other."""
+    first = None
+    for record, fan in tracked(sequence.arriving(), "Registering", sequence.length):
+        if first is None:
+            first = record
+            navigator.check(first, sequence)
+        if (record.unit, record.plane) != (first.unit, first.plane):
+            cause = f"frame {record.name} is in other units, or another plane, than frame {first.name}"
+            raise InputError(sequence.label, cause, "Read all the frames with one geometry")
+        yield record, fan
 
 
-def _write(out: Path, result: Mosaic, source: Path) -> None:
-    header = [f"{field.name}_{result.unit}" if field.name in "xy" else field.name for field in fields(Pose)]
-    write_table(
-        out / "trajectory.csv", [*header, "plane"], ((*astuple(pose), result.plane) for pose in result.trajectory)
-    )
-    label = {"m": f"m ({result.plane} plane)", "bin": "range bins", "px": "px"}[result.unit]
-    report = Report(f"Sonar mosaic: {source}").tables(result.table())
-    for rank, segment in enumerate(result.segments):
-        picture = with_scale_bar(segment.image, segment.unit_per_px, label)
-        write_image(out / (f"mosaic-segment-{segment.number}.png" if rank else "mosaic.png"), picture)
-        if rank < _SEGMENTS_ON_PAGE:
-            poses = [pose for pose in result.trajectory if pose.segment == segment.number]
-            data = {
-                "image": data_url(picture[: len(segment.image)]),
-                "corner": segment.corner,
-                "extent": [side * segment.unit_per_px for side in size_of(segment.image)],
-                "unit": label,
-                "track": {name: [getattr(pose, name) for pose in poses] for name in ("x", "y", "frame")},
-            }
-            report.widget(
-                f"Segment {segment.number}: {segment.frames} frames", Path(__file__).with_name("viewer.js"), data
-            )
-    report.write(out / "report.html")
+def _place(track: Track, navigation: Navigation, results: Results) -> Placement:
+    """Add loop closures to a track's links, until a signal comes, and find every frame's pose."""
+    scale_known = np.array([record.scale_known for record in track.records])
+    if not scale_known.any() and track.records[0].unit == "m":
+        scale_known[:] = True  # fans that a program made itself, and gave metres
+    survey = Survey(np.array([record.reach for record in track.records]), scale_known, navigation.fixes)
+    if navigation.is_mirrored:
+        return adjust(survey, [])
+    placement = adjust(survey, track.links)
+    for search in (join_segments, close_loops):
+        attempts = results.until_stopped(search(track, survey, placement))
+        found = [link for link in attempts if link is not None]
+        if found:
+            track.links += found
+            placement = adjust(survey, track.links)
+    return placement

@@ -1,91 +1,168 @@
-"""Adjusting all poses together."""
+"""The pose graph: the poses that best fit the measured motions and what else is known of them."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import spsolve
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.links import Track
-from fathomer.sonar.mapping.rigid import angle_of, fit_points, moved, rigid
+from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, X, Y, axes_of, between, compose, inverse, wrapped
 
-_LINK_SIGMA_PX = 0.3  # of a link of quality 1
-_HEADING_SIGMA_RAD = np.radians(3)
+_CAUCHY_SIGMAS = 4.0  # a link that is off by more than this pulls less and less
+_MOST_STEPS = 30
+_CONVERGED = 1e-3  # the share of the cost that a step must save for another to follow
+_MOST_HALVINGS = 8
 
 
-def adjust(track: Track, fixes: Mapping[int, Array], fix_sigma_px: float) -> list[Array]:
-    """The poses that best fit the links and the navigation fixes. A segment without a fix starts at zero."""
-    from scipy.optimize import least_squares
-    from scipy.sparse import coo_array
+@dataclass(frozen=True)
+class Link:
+    """The measured pose of frame `end` in the axes of frame `start`."""
 
-    poses, held = _placed(track, fixes)
-    priors = {node: (pose, _HEADING_SIGMA_RAD, fix_sigma_px) for node, pose in fixes.items()} | {
-        node: (poses[node], 1e-3, 0.1) for node in held
-    }
-    if not track.links:
+    start: int
+    end: int
+    motion: Array  # starboard, forward, turn and log scale
+    covariance: Array  # 4 x 4, of the motion
+    is_loop_closure: bool = False
+
+
+@dataclass(frozen=True)
+class Priors:
+    """What is known of the poses without the links. Both arrays are frames x 4."""
+
+    poses: Array
+    weights: Array  # one over the standard deviation, and zero where nothing is known
+
+
+def components(frames: int, links: Sequence[Link]) -> Array:
+    """A label for each frame, shared by the frames that links connect."""
+    return csgraph.connected_components(_adjacency(frames, links), directed=False)[1]
+
+
+def members_of(labels: Array) -> list[Array]:
+    """The frames that have each label, in order.
+
+    >>> [frames.tolist() for frames in members_of(np.array([0, 1, 0, 2]))]
+    [[0, 2], [1], [3]]
+    """
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _adjacency(frames: int, links: Sequence[Link]) -> sparse.csr_array:
+    ends = np.array([(link.start, link.end) for link in links], np.int32).reshape(-1, 2)
+    return sparse.csr_array((np.ones(len(links)), (ends[:, 0], ends[:, 1])), shape=(frames, frames))
+
+
+def chained(frames: int, links: Sequence[Link]) -> Array:
+    """A first guess: each component starts at zero, and its motions are composed along a spanning tree.
+
+    The tree takes the links in their order, so a loop closure counts only where nothing earlier joins its frames.
+    """
+    joined = DisjointSet(range(frames))
+    neighbours: list[list[tuple[int, Array]]] = [[] for _ in range(frames)]
+    for link in links:
+        if joined.merge(link.start, link.end):
+            neighbours[link.start].append((link.end, link.motion))
+            neighbours[link.end].append((link.start, inverse(link.motion)))
+
+    poses, reached = np.zeros((frames, 4)), np.zeros(frames, bool)
+    for root in range(frames):
+        waiting = [] if reached[root] else [root]
+        while waiting:
+            frame = waiting.pop()
+            reached[frame] = True
+            for neighbour, motion in neighbours[frame]:
+                if not reached[neighbour]:
+                    poses[neighbour] = compose(poses[frame], motion)
+                    waiting.append(neighbour)
+    return poses
+
+
+class PoseGraph:
+    """Links as arrays, and Gauss-Newton on their sparse normal equations."""
+
+    def __init__(self, links: Sequence[Link]) -> None:
+        self.starts = np.array([link.start for link in links], int)
+        self.ends = np.array([link.end for link in links], int)
+        self.motions = np.reshape([link.motion for link in links], (-1, 4))
+        covariances = np.reshape([link.covariance for link in links], (-1, 4, 4))
+        self.whitening = np.linalg.inv(np.linalg.cholesky(covariances))
+
+    def misfits(self, poses: Array) -> Array:
+        """How far each link is from these poses, in its own standard deviations."""
+        return np.linalg.norm(self._link_errors(poses), axis=1)
+
+    def solve(self, guess: Array, priors: Priors, robust: bool = True) -> Array:
+        """The best poses near a guess. The priors must hold every component in place.
+
+        With `robust`, a link that the rest contradict loses its pull. A prior never does.
+        """
+        poses, cost = guess, self._cost(guess, priors, robust)
+        for _ in range(_MOST_STEPS):
+            step = self._step(poses, priors, robust)
+            for _ in range(_MOST_HALVINGS):
+                new_cost = self._cost(poses + step, priors, robust)
+                if new_cost <= cost:
+                    break
+                step /= 2
+            else:
+                break
+            poses, saved, cost = poses + step, cost - new_cost, new_cost
+            if saved <= _CONVERGED * cost:
+                break
         return poses
-    # Poses are an angle and a complex position. Each link asks that two points land where both frames put them.
-    starts, ends = (np.repeat([getattr(link, side) for link in track.links], 2) for side in ("start", "end"))
-    here = np.concatenate([track.nodes[link.start].anchors for link in track.links]) @ (1, 1j)
-    there = np.concatenate([moved(link.motion, track.nodes[link.start].anchors) for link in track.links]) @ (1, 1j)
-    weights = np.repeat([link.quality / _LINK_SIGMA_PX for link in track.links], 2)
-    first = np.array([(angle_of(pose), *pose[:2, 2]) for pose in poses])
-    fixed = np.array(list(priors))
-    targets = np.array([(angle_of(pose), *pose[:2, 2]) for pose, _, _ in priors.values()])
-    targets[:, 0] = first[fixed, 0] + np.angle(np.exp(1j * (targets[:, 0] - first[fixed, 0])))
-    prior_weights = 1 / np.array([(turn, shift, shift) for _, turn, shift in priors.values()])
 
-    def residuals(change: Array) -> Array:
-        values = first + change.reshape(-1, 3)
-        turns, positions = np.exp(1j * values[:, 0]), values[:, 1:] @ (1, 1j)
-        gaps = weights * (turns[starts] * here + positions[starts] - turns[ends] * there - positions[ends])
-        return np.concatenate([gaps.real, gaps.imag, ((values[fixed] - targets) * prior_weights).ravel()])
+    def _link_errors(self, poses: Array) -> Array:
+        errors = _difference(between(poses[self.starts], poses[self.ends]), self.motions)
+        return np.einsum("nij,nj->ni", self.whitening, errors)
 
-    def jacobian(change: Array) -> coo_array:
-        turns, rows = np.exp(1j * (first[:, 0] + change[::3])), np.arange(len(here))
-        entries = [
-            (
-                2 * len(rows) + np.arange(targets.size),
-                (3 * fixed[:, None] + np.arange(3)).ravel(),
-                prior_weights.ravel(),
-            )
-        ]
-        for nodes, points, sign in ((starts, here, weights), (ends, there, -weights)):
-            swing = sign * 1j * turns[nodes] * points
-            entries += [(rows, 3 * nodes, swing.real), (rows, 3 * nodes + 1, sign)]
-            entries += [(rows + len(rows), 3 * nodes, swing.imag), (rows + len(rows), 3 * nodes + 2, sign)]
-        row, column, value = map(np.concatenate, zip(*entries, strict=True))
-        return coo_array((value, (row, column)), (2 * len(rows) + targets.size, first.size)).tocsr()
+    def _cost(self, poses: Array, priors: Priors, robust: bool) -> float:
+        link_costs = self.misfits(poses) ** 2
+        if robust:
+            link_costs = _CAUCHY_SIGMAS**2 * np.log1p(link_costs / _CAUCHY_SIGMAS**2)
+        return float(link_costs.sum() + np.square(priors.weights * _difference(poses, priors.poses)).sum())
 
-    options = {"atol": 1e-9, "btol": 1e-9, "maxiter": 4 * first.size}
-    solution = least_squares(
-        residuals,
-        np.zeros(first.size),
-        jacobian,
-        x_scale="jac",
-        loss="soft_l1",
-        f_scale=3,
-        ftol=1e-5,
-        max_nfev=40,
-        tr_options=options,
-    )
-    return [rigid(*values) for values in first + solution.x.reshape(-1, 3)]
+    def _step(self, poses: Array, priors: Priors, robust: bool) -> Array:
+        errors = self._link_errors(poses)
+        trust = np.ones(len(errors))
+        if robust:
+            trust = 1 / (1 + np.square(errors).sum(axis=1) / _CAUCHY_SIGMAS**2)
+        jacobian = self._jacobian(poses)
+        weighted = jacobian.T @ sparse.diags_array(np.repeat(trust, 4))
+        prior_weights = np.square(priors.weights).ravel()
+        normal = weighted @ jacobian + sparse.diags_array(prior_weights)
+        gradient = weighted @ errors.ravel() + prior_weights * _difference(poses, priors.poses).ravel()
+        return -spsolve(normal.tocsc(), gradient).reshape(-1, 4)
+
+    def _jacobian(self, poses: Array) -> sparse.csr_array:
+        """Of the whitened errors of the links, by the poses."""
+        count = len(self.starts)
+        into_start = 1 / axes_of(poses[self.starts])
+        by_end = np.tile(np.eye(4), (count, 1, 1))
+        by_end[:, X, X] = by_end[:, Y, Y] = into_start.real
+        by_end[:, X, Y] = -into_start.imag
+        by_end[:, Y, X] = into_start.imag
+
+        # Turning or scaling the start also swings or stretches the offset that it sees.
+        offsets = between(poses[self.starts], poses[self.ends])
+        by_start = -by_end
+        by_start[:, X, HEADING] = -offsets[:, Y]
+        by_start[:, Y, HEADING] = offsets[:, X]
+        by_start[:, X, LOG_SCALE] = -offsets[:, X]
+        by_start[:, Y, LOG_SCALE] = -offsets[:, Y]
+
+        def blocks(derivatives: Array, frames: Array) -> sparse.csr_array:
+            layout = (self.whitening @ derivatives, frames, np.arange(count + 1))
+            return sparse.bsr_array(layout, shape=(4 * count, poses.size)).tocsr()
+
+        return blocks(by_start, self.starts) + blocks(by_end, self.ends)
 
 
-def _placed(track: Track, fixes: Mapping[int, Array]) -> tuple[list[Array], list[int]]:
-    """The first guess with each segment moved onto its fixes, and the first node of each segment that has none."""
-    members: dict[int, list[int]] = {}
-    for node, segment in enumerate(track.segments):
-        members.setdefault(segment, []).append(node)
-    placements, held = {}, []
-    for segment, nodes in members.items():
-        if known := [node for node in nodes if node in fixes]:
-            points = (
-                np.concatenate([moved(poses[n], track.nodes[n].anchors) for n in known])
-                for poses in (track.poses, fixes)
-            )
-            placements[segment] = fit_points(*points)
-        else:
-            held.append(nodes[0])
-    return [
-        placements.get(segment, np.eye(3)) @ pose for segment, pose in zip(track.segments, track.poses, strict=True)
-    ], held
+def _difference(poses: Array, others: Array) -> Array:
+    difference = poses - others
+    difference[:, HEADING] = wrapped(difference[:, HEADING])
+    return difference

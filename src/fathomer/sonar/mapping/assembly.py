@@ -1,0 +1,112 @@
+"""From placed frames to a `Mosaic`: its segments and their pictures, its trajectory, and what to warn of."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.adjustment import Placement
+from fathomer.sonar.mapping.maps import Mosaic, Pose, Segment
+from fathomer.sonar.mapping.navigation.navigator import Navigation
+from fathomer.sonar.mapping.pose_graph import members_of
+from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, compose, make_poses, position_of, wrapped
+from fathomer.sonar.mapping.rendering import PlacedFrame, render
+from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
+from fathomer.sonar.mapping.tracking import Track
+
+_NOTABLE_DROPPED_SHARE = 0.1  # a few dropped links are routine; more point to a mistake in the inputs
+
+
+def assemble(
+    sequence: FrameSequence,
+    track: Track,
+    navigation: Navigation,
+    placement: Placement,
+) -> tuple[Mosaic, list[list[PlacedFrame]]]:
+    """The mosaic, and the frames of each of its segments."""
+    records, poses, units = track.records, placement.poses.copy(), []
+    groups = members_of(placement.segments)
+    groups.sort(key=lambda frames: (not placement.navigated[frames[0]], -len(frames)))
+    for frames in groups:
+        first = records[frames[0]]
+        if first.unit == "m" and not placement.scale_known[frames[0]]:
+            # Nothing ties these frames to one whose range is known, so their metres would be a guess.
+            poses[frames] = compose(make_poses(0j, 0.0, -np.log(first.shape.unit_per_px)), poses[frames])
+            units.append("px")
+        else:
+            units.append(first.unit)
+
+    placed = [[PlacedFrame(records[frame], poses[frame]) for frame in frames] for frames in groups]
+    segments = []
+    for frames, unit, (image, grid) in zip(groups, units, render(sequence, placed), strict=True):
+        number, navigated = int(placement.segments[frames[0]]), bool(placement.navigated[frames[0]])
+        segments.append(Segment(number, len(frames), image, grid.unit_per_px, grid.corner, unit, navigated))
+
+    fixes, projection = navigation.fixes, navigation.projection
+    result = Mosaic(
+        segments,
+        _trajectory(records, poses, placement, navigation),
+        records[0].unit,
+        records[0].plane,
+        revisits=sum(link.is_loop_closure for link in placement.links),
+        links=len(placement.links),
+        dropped_links=len(track.links) - len(placement.links),
+        fixes=0 if fixes is None else int(np.isfinite(position_of(fixes.poses)).sum()),
+        crs=projection.name if projection is not None and segments[0].navigated else None,
+    )
+    result.warnings.extend(navigation.warnings + _warnings(result, has_navigation=fixes is not None))
+    return result, placed
+
+
+def _trajectory(
+    records: Sequence[FrameRecord], poses: Array, placement: Placement, navigation: Navigation
+) -> list[Pose]:
+    positions, headings, navigated = position_of(poses), poses[:, HEADING].copy(), placement.navigated
+    latitudes, longitudes = np.full((2, len(poses)), np.nan)
+    if navigation.projection is not None and navigated.any():
+        latitudes[navigated], longitudes[navigated] = navigation.projection.to_degrees(positions[navigated])
+        headings[navigated] += navigation.projection.convergence_rad(positions[navigated])
+    headings = np.where(navigated, headings % (2 * np.pi), wrapped(headings))
+    return [
+        Pose(
+            record.index,
+            record.name,
+            int(placement.segments[frame]),
+            float(positions[frame].real),
+            float(positions[frame].imag),
+            float(np.degrees(headings[frame])),
+            time_s=_known(navigation.times_s[frame]),
+            scale=round(float(np.exp(poses[frame, LOG_SCALE])), 4),
+            latitude_deg=_known(latitudes[frame]),
+            longitude_deg=_known(longitudes[frame]),
+        )
+        for frame, record in enumerate(records)
+    ]
+
+
+def _known(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def _warnings(mosaic: Mosaic, has_navigation: bool) -> list[str]:
+    warnings, main = [], mosaic.segments[0]
+    if has_navigation and not main.navigated:
+        warnings.append("The navigation was not used: it has no headings, and its positions alone orient no segment.")
+    if len(mosaic.segments) > 1:
+        apart = len(mosaic.trajectory) - main.frames
+        cause = (
+            "have no fix, and do not register with a frame that has" if main.navigated else "do not register with it"
+        )
+        warnings.append(
+            f"mosaic.png leaves out {apart} of the {len(mosaic.trajectory)} frames, which {cause}. "
+            "Each other segment has its own picture and its own origin."
+        )
+    if any(segment.unit != mosaic.unit for segment in mosaic.segments):
+        warnings.append("Segments in which no frame has a known range are in pixels, and have no metres in the track.")
+    measured = mosaic.links + mosaic.dropped_links
+    if main.navigated and mosaic.links and mosaic.dropped_links > _NOTABLE_DROPPED_SHARE * measured:
+        warnings.append(
+            f"{mosaic.dropped_links} of {measured} links contradict the navigation and were dropped. If the navigation "
+            "is rough, raise --navigation-sigma and --heading-sigma. Otherwise check the sonar's geometry."
+        )
+    return warnings
