@@ -2,6 +2,9 @@ from .data.simulation import simulate_labelled as simulate_labelled
 from .data.simulation import simulate_survey as simulate_survey
 from .data.sources import make_pairs as make_pairs
 from .evaluation.evaluate import evaluate as evaluate
+from .mapping.maps import Mosaic as Mosaic
+from .mapping.maps import Pose as Pose
+from .mapping.maps import Segment as Segment
 from .mapping.mosaic import mosaic as mosaic
 from .mapping.motion import Motion as Motion
 from .mapping.odometry import Odometry as Odometry
