@@ -14,6 +14,7 @@ from fathomer.sonar.mapping.rendering import PlacedFrame, render
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
 from fathomer.sonar.mapping.tracking import Track
 
+_DECIMALS, _SCALE_DECIMALS = 5, 3  # below these is only the solver's noise
 _NOTABLE_DROPPED_SHARE = 0.1  # a few dropped links are routine; more point to a mistake in the inputs
 
 
@@ -66,22 +67,27 @@ def _trajectory(
     if navigation.projection is not None and navigated.any():
         latitudes[navigated], longitudes[navigated] = navigation.projection.to_degrees(positions[navigated])
         headings[navigated] += navigation.projection.convergence_rad(positions[navigated])
-    headings = np.where(navigated, headings % (2 * np.pi), wrapped(headings))
+    headings_deg = np.degrees(wrapped(headings)).round(_DECIMALS)
+    headings_deg[navigated] %= 360
     return [
         Pose(
             record.index,
             record.name,
             int(placement.segments[frame]),
-            float(positions[frame].real),
-            float(positions[frame].imag),
-            float(np.degrees(headings[frame])),
+            _rounded(positions[frame].real),
+            _rounded(positions[frame].imag),
+            _rounded(headings_deg[frame]),
             time_s=_known(navigation.times_s[frame]),
-            scale=round(float(np.exp(poses[frame, LOG_SCALE])), 4),
+            scale=round(float(np.exp(poses[frame, LOG_SCALE])), _SCALE_DECIMALS),
             latitude_deg=_known(latitudes[frame]),
             longitude_deg=_known(longitudes[frame]),
         )
         for frame, record in enumerate(records)
     ]
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), _DECIMALS) + 0.0  # adding zero takes the sign off -0.0
 
 
 def _known(value: float) -> float | None:

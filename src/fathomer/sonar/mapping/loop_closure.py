@@ -3,7 +3,7 @@
 Each search yields once for every registration that it tries: the link, or None.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
@@ -30,7 +30,7 @@ _MOST_FAILURES_IN_A_ROW = 24
 _THUMBNAIL_SIZE = (48, 32)
 
 _NEIGHBOURS = 16  # the key frames around each one, of which some are tried
-_TRIES_FOR_A_KEY = 2
+_TRIES_FOR_A_LONE_FRAME = 6  # one that only navigation places, as in a sparse harbour, where few pairs register
 _MOST_VIEW_DISTANCE = 0.6  # between the middles of two fans, as a share of their reach
 _TURN_COST = 0.1  # the share of the reach that a radian of turn counts for, since a turned view looks different
 _DRIFT_SHARE = 0.05  # of the path between two frames
@@ -134,23 +134,30 @@ def close_loops(track: Track, survey: Survey, placement: Placement) -> Iterator[
 
 
 def _overlapping(track: Track, survey: Survey, placement: Placement) -> Iterator[tuple[int, int]]:
-    """For each key frame, the earlier ones of its segment that see most nearly the same, and have no link to it yet."""
-    linked = {frozenset((link.start, link.end)) for link in track.links}
-    all_keys = np.array(sorted(track.keys))
-    for members in members_of(placement.segments[all_keys]):
-        keys = all_keys[members]
-        poses = placement.poses[keys]
-        reach = survey.reach[keys] * np.exp(poses[:, LOG_SCALE])
-        middles = on_map(poses, 0.5j * survey.reach[keys])
-        facing = _TURN_COST * np.median(reach) * np.exp(1j * poses[:, HEADING])
-        views = np.c_[middles.real, middles.imag, facing.real, facing.imag]
-        tree = KDTree(views)
-        for position, key in enumerate(keys.tolist()):
-            nearby = tree.query(
-                views[position], k=_NEIGHBOURS, distance_upper_bound=_MOST_VIEW_DISTANCE * reach[position]
-            )
-            earlier = [int(keys[other]) for other in nearby[1] if other < position]
-            untried = [other for other in earlier if frozenset((other, key)) not in linked]
-            # The nearest is the likeliest to register, and the oldest takes out the most drift.
-            for other in dict.fromkeys([*untried[: _TRIES_FOR_A_KEY - 1], *sorted(untried)[:1]]):
+    """For each key frame, a few earlier ones that see nearly the same, and have no link to it yet."""
+    linked: dict[int, set[int]] = defaultdict(set)
+    for link in track.links:
+        linked[link.start].add(link.end)
+        linked[link.end].add(link.start)
+    keys = np.array(sorted(track.keys))
+    for members in members_of(placement.segments[keys]):
+        for key, neighbours in _earlier_neighbours(keys[members], survey, placement):
+            untried = [other for other in neighbours if other not in linked[key]]
+            if linked[key] and untried:
+                # The nearest is the likeliest to register, and the oldest takes out the most drift.
+                untried = sorted({untried[0], min(untried)})
+            for other in untried[:_TRIES_FOR_A_LONE_FRAME]:
                 yield other, key
+
+
+def _earlier_neighbours(keys: Array, survey: Survey, placement: Placement) -> Iterator[tuple[int, list[int]]]:
+    """Each key frame of a segment, with the earlier ones that look at the same ground, most alike first."""
+    poses = placement.poses[keys]
+    reach = survey.reach[keys] * np.exp(poses[:, LOG_SCALE])
+    middles = on_map(poses, 0.5j * survey.reach[keys])
+    facing = _TURN_COST * np.median(reach) * np.exp(1j * poses[:, HEADING])
+    views = np.c_[middles.real, middles.imag, facing.real, facing.imag]
+    tree = KDTree(views)
+    for position, view in enumerate(views):
+        _, nearest = tree.query(view, k=_NEIGHBOURS, distance_upper_bound=_MOST_VIEW_DISTANCE * reach[position])
+        yield int(keys[position]), keys[nearest[nearest < position]].tolist()
