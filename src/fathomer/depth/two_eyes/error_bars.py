@@ -14,20 +14,17 @@ _CALIBRATION_ERROR = 0.0004
 _LEAST_INFORMATION = 1e-3
 
 
-def error_causes(refined: Refined, matched: Array, colour: Array) -> dict[str, Array]:
+def error_causes(refined: Refined, matched: Array, glare: Array) -> dict[str, Array]:
     """One map for each of `ErrorWeights`. They have half the working size, and count in working pixels."""
     width, height = size_of(matched)
     size = width // 2, height // 2
     disparity = resize(refined.disparity, size)
     unmatched = 1 - resize(matched.astype(np.float32), size)
-    # Tissue is red and a highlight is white, so the weakest channel shows highlights best.
-    whiteness = np.minimum.reduce(cv2.split(resize(colour, size))).astype(np.float32) / 255
-    glare = np.maximum(whiteness - blurred(whiteness, sigma=8), 0)
     distance_to_match = cv2.distanceTransform((unmatched > 0.5).view(np.uint8), cv2.DIST_L2, maskSize=3)
     return {
         "calibration": np.full_like(disparity, _CALIBRATION_ERROR * width),
         "blank": 1 / np.sqrt(blurred(resize(refined.information, size), sigma=6) + _LEAST_INFORMATION),
-        "highlight": blurred(glare, sigma=3),
+        "highlight": blurred(resize(glare, size), sigma=3),
         "roughness": blurred(np.abs(disparity - blurred(disparity, sigma=4)), sigma=3),
         "edge": local_range(disparity, radius=4) * (1 - resize(refined.correlation, size)),
         "occlusion": local_range(disparity, radius=12) * np.square(blurred(unmatched, sigma=6)),

@@ -3,9 +3,11 @@
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, Size
+from fathomer.core.arrays import Array, Size, size_of
+from fathomer.io.images import resize
 
 TINY = 1e-6  # keeps a division by a sum of weights finite
+_CELL = 4  # pixels
 
 
 def blurred(values: Array, sigma: float) -> Array:
@@ -17,6 +19,15 @@ def blurred(values: Array, sigma: float) -> Array:
 def weighted_blur(values: Array, weights: Array, sigma: float) -> Array:
     """The Gaussian mean of the pixels that have weight."""
     return blurred(values * weights, sigma) / (blurred(weights, sigma) + TINY)
+
+
+def wide_mean(values: Array, weights: Array, sigma: float) -> Array:
+    """`weighted_blur` for a sigma of many pixels, for which a coarse grid is as good and much faster."""
+    width, height = size_of(values)
+    cells = max(width // _CELL, 1), max(height // _CELL, 1)
+    sums = blurred(resize(values * weights, cells), sigma / _CELL)
+    total_weights = blurred(resize(weights, cells), sigma / _CELL)
+    return cv2.resize(sums / (total_weights + TINY), (width, height))
 
 
 def square(radius: int) -> Array:

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
-from fathomer.depth.two_eyes.edges import filled, without_halos
+from fathomer.depth.two_eyes.edges import Outlines, filled, without_halos
 from fathomer.depth.two_eyes.error_bars import deviation, error_causes
+from fathomer.depth.two_eyes.highlights import glare_of, reflections
 from fathomer.depth.two_eyes.maps import resized_mask
 from fathomer.depth.two_eyes.refinement import refine
 from fathomer.depth.two_eyes.search import search_closely, survey
@@ -48,10 +49,15 @@ def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array 
 
     found = survey(left_view, right_view)
     disparity, matched = search_closely(left_view, right_view, found)
-    disparity = without_halos(filled(disparity, matched, found), colour)
-    refined = refine(left_view, right_view, disparity, matched, found.row_error, settings.smoothness)
+    glare = glare_of(colour)
+    reflected = reflections(glare, disparity, matched)
+    matched &= ~reflected
+    disparity = filled(disparity, matched, found, ignored=reflected)
+    outlines = Outlines.find(colour, disparity)
+    disparity = without_halos(disparity, outlines)
+    refined = refine(left_view, right_view, disparity, matched, found.row_error, outlines, settings.smoothness)
 
-    causes = {name: cause * scale for name, cause in error_causes(refined, matched, colour).items()}
+    causes = {name: cause * scale for name, cause in error_causes(refined, matched, glare).items()}
     row_errors = np.abs(refined.row_error[::4, ::4][matched[::4, ::4]])
     return StereoMatch(
         disparity=refined.disparity * scale,

@@ -14,7 +14,9 @@ from fathomer.depth.two_eyes.views import View, seen_from_left
 _WIDEST_RANGE = (-0.4, 0.6)
 _USUAL_RANGE = (0.0, 0.25)  # for a pair in which the widest search finds nothing
 _INSTRUMENT_ROOM = 0.15  # an instrument that is too thin for the widest search may be this far in front of the rest
-_RANGE_PERCENTILES = (0.2, 99.9)  # the near end is the more generous, for the tip of an instrument
+_RANGE_PERCENTILES = (0.1, 99.95)  # the near end is the more generous, for the tip of an instrument
+_FAR_SHARE = 0.3  # a patch with this much less disparity than the far end of the scene is suspect,
+_LEAST_FAR_AREA = 0.02  # unless it covers this share of the frame
 _RANGE_MARGIN = 3  # pixels
 _ROW_ERROR_STEPS = 2
 _CORRELATION_SIGMA = 2.0  # pixels
@@ -35,10 +37,10 @@ class _Pass:
 
 
 _COARSE = _Pass(
-    gain=40, block=5, slope_penalty=700, jump_penalty=3000, gradient_cap=63, least_correlation=0.5, least_area=60
+    gain=40, block=5, slope_penalty=700, jump_penalty=3000, gradient_cap=63, least_correlation=0.5, least_area=80
 )
 _FINE = _Pass(
-    gain=127, block=3, slope_penalty=200, jump_penalty=600, gradient_cap=31, least_correlation=0.4, least_area=60
+    gain=127, block=3, slope_penalty=200, jump_penalty=600, gradient_cap=31, least_correlation=0.3, least_area=40
 )
 
 
@@ -60,6 +62,7 @@ def survey(left: View, right: View) -> Survey:
     left, right = left.halved(), right.halved()
     scale = size[0] / left.size[0]
     disparity, matched = _search(left, right, *_plausible_range(left, right), _COARSE)
+    matched = _without_far_islands(disparity, matched)
     shared = _shared_pixels(right, disparity, matched)
     matched &= shared
     lowest, highest = np.percentile(disparity[matched], _RANGE_PERCENTILES) if matched.any() else (0, 0)
@@ -108,6 +111,15 @@ def _plausible_range(left: View, right: View) -> tuple[float, float]:
     far, middle, near = np.percentile(disparity[matched], (10, 50, 95)) * width / left.size[0]
     # Zero is infinitely far, unless the bulk of the scene shows that the cameras converge.
     return min(0.0, far - 2 * (middle - far)) - 2, near + _INSTRUMENT_ROOM * width
+
+
+def _without_far_islands(disparity: Array, matched: Array) -> Array:
+    """Drop small patches far behind the scene. Marks on the lenses and vignetting match there, near infinity."""
+    if not matched.any():
+        return matched
+    far_end = np.percentile(disparity[matched], 10)
+    plausible = disparity > far_end - _FAR_SHARE * abs(far_end) - 1
+    return (matched & plausible) | _without_islands(disparity, matched, round(_LEAST_FAR_AREA * matched.size))
 
 
 def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:

@@ -9,13 +9,12 @@ import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.depth.masks import outside_picture
-from fathomer.depth.two_eyes.maps import TINY, blurred, eroded, resized_mask, weighted_blur
+from fathomer.depth.two_eyes.maps import blurred, eroded, resized_mask, weighted_blur, wide_mean
 from fathomer.io.images import resize
 
 _CONTRAST_SIGMA = 2.0  # pixels
 _RIM = 2  # pixels; the picture's outline is in the same place in both eyes, so it must not be matched
-_SHADING_CELL = 4  # pixels; shading is smooth, so it is found on a grid this coarse
-_SHADING_SIGMA = 1.25  # cells
+_SHADING_SIGMA = 6.0  # pixels
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,7 @@ class View:
         Unlike `contrast`, it keeps the faint texture beside a strong edge, so it places depth edges better.
         """
         level = np.sqrt(self.grey + 4)  # a sensor's noise grows as the root of the light
-        cells = max(self.size[0] // _SHADING_CELL, 1), max(self.size[1] // _SHADING_CELL, 1)
-        sums = blurred(resize(level * self._weights, cells), _SHADING_SIGMA)
-        weights = blurred(resize(self._weights, cells), _SHADING_SIGMA)
-        detail = (level - cv2.resize(sums / (weights + TINY), self.size)) * self._weights
+        detail = (level - wide_mean(level, self._weights, _SHADING_SIGMA)) * self._weights
         half_range_level = 1.6  # an edge of about 30 grey levels in a bright image
         return detail / np.sqrt(detail * detail + half_range_level**2)
 
