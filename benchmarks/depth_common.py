@@ -12,7 +12,7 @@ from fathomer.depth.matching import sgbm
 def references(name, frames):
     """Left frames with SGBM's disparity at full size, which is a proxy for the truth."""
     clip = open_stereo(data(f"stereo/{name}"), FootageOptions.of({"frames": frames}))[0]
-    return [(left, sgbm(left, right)) for _, left, right in clip.pairs(clip.indices)]
+    return [(left, sgbm(left, right)) for _, left, right, *_ in clip.pairs(clip.indices)]
 
 
 def held_out(name):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from fathomer.depth.data.simulation import Eye, simulate_pairs
-from fathomer.depth.geometry.rig import RawCamera, ray_image
+from fathomer.depth.geometry.cameras import RawCamera, ray_image
 from fathomer.io.images import as_image, write_image
 from fathomer.io.video import video_writer
 

@@ -1,4 +1,4 @@
-from .data.board import calibrate as calibrate
+from .data.board.calibrate import calibrate as calibrate
 from .data.check import check as check
 from .data.simulation import simulate_stereo as simulate_stereo
 from .evaluation.evaluate import evaluate as evaluate

@@ -1,90 +1,155 @@
 """Classical stereo matching: sparse features to judge footage, and dense SGBM as a hint and a baseline."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.io.images import resize
 
-BLACK_LEVEL = 10  # pixels with no channel this bright are border, not picture
-Features = tuple[Array, Array | None]
+_BLACK_LEVEL = 10  # pixels with no channel this bright are border, not picture
+_MOST_FEATURES = 1000
+_FEATURE_CONTRAST = 0.015  # well under SIFT's default, since tissue is smooth
+_BORDER_MARGIN_PX = 3  # the edge of a border is the same in both eyes, and would match at no disparity
+_RATIO_TEST = 0.7  # Lowe's: the best match's distance over the second best's
+_REFINING_WINDOW = (15, 15)
+_FURTHEST_REFINEMENT_PX = 3  # a longer move has slid to something else
+_SGBM_BLOCK_PX = 5
+_SGBM_STEP = 16  # OpenCV counts disparities in sixteens, and stores them in sixteenths
+
+
+class Features(NamedTuple):
+    """SIFT keypoints of one image."""
+
+    positions: Array  # N x 2, in the image's pixels
+    descriptors: Array | None
+
+
+class Matches(NamedTuple):
+    """Where two images show the same N points."""
+
+    left: Array  # N x 2 pixels (x, y)
+    right: Array
+
+    @property
+    def shifts(self) -> Array:
+        """How far left and up each point lies in the right image: its disparity and its row difference."""
+        return self.left - self.right
+
+    def exchanged(self) -> "Matches":
+        """With the images in the other order."""
+        return Matches(self.right, self.left)
 
 
 def is_dark(image: Array) -> Array:
     """255 where an RGB image is black, and 0 elsewhere."""
-    return cv2.inRange(image, (0, 0, 0), (BLACK_LEVEL - 1,) * 3)
-
-
-def outside_picture(image: Array) -> Array | None:
-    """A mask of the black pixels that are connected to the frame's edge; None if there are none."""
-    if all(rim.max(axis=-1).min() >= BLACK_LEVEL for rim in (image[[0, -1], ::4], image[::4, [0, -1]])):
-        return None
-    padded = cv2.copyMakeBorder(is_dark(image), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=255)
-    cv2.floodFill(padded, None, (0, 0), 1)
-    return padded[1:-1, 1:-1] == 1
+    return cv2.inRange(image, (0, 0, 0), (_BLACK_LEVEL - 1,) * 3)
 
 
 def find_features(image: Array, most_pixels: int = 200_000) -> Features:
-    """SIFT positions, in the image's pixels, and descriptors, away from black borders."""
-    scale = min(1.0, (most_pixels / (image.shape[0] * image.shape[1])) ** 0.5)
-    small = resize(image, (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)))
-    grey = cv2.createCLAHE(3.0, (4, 4)).apply(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
-    lit = cv2.erode(255 - is_dark(small), np.ones((7, 7), np.uint8))
-    points, descriptors = cv2.SIFT_create(1000, contrastThreshold=0.015).detectAndCompute(grey, lit)
-    positions = np.reshape([point.pt for point in points], (-1, 2))
-    return (positions + 0.5) * np.divide(size_of(image), size_of(small)) - 0.5, descriptors
+    """SIFT features away from black borders, found in a copy of at most this many pixels."""
+    width, height = size_of(image)
+    scale = min(1.0, math.sqrt(most_pixels / (width * height)))
+    small = resize(image, (max(round(width * scale), 1), max(round(height * scale), 1)))
+    grey = cv2.createCLAHE(clipLimit=3.0, tileGridSize=(4, 4)).apply(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
+    lit = cv2.erode(255 - is_dark(small), np.ones((2 * _BORDER_MARGIN_PX + 1,) * 2, np.uint8))
+    sift = cv2.SIFT_create(nfeatures=_MOST_FEATURES, contrastThreshold=_FEATURE_CONTRAST)
+    keypoints, descriptors = sift.detectAndCompute(grey, lit)
+    positions = np.reshape([keypoint.pt for keypoint in keypoints], (-1, 2))
+    enlargement = np.divide(size_of(image), size_of(small))
+    return Features((positions + 0.5) * enlargement - 0.5, descriptors)
 
 
-def match_features(a: Features, b: Features) -> Array:
-    """N x 4 distinctive matches: x and y in the first image, and how far left and up they are in the second."""
-    if min(len(a[0]), len(b[0])) < 2:
-        return np.zeros((0, 4))
-    nearest = cv2.BFMatcher().knnMatch(a[1], b[1], k=2)
-    kept = [(best.queryIdx, best.trainIdx) for best, second in nearest if best.distance < 0.7 * second.distance]
-    first, second = np.reshape(kept, (-1, 2)).astype(int).T
-    return np.hstack([a[0][first], a[0][first] - b[0][second]])
+def match_features(left: Features, right: Features) -> Matches:
+    """The matches that pass the ratio test."""
+    kept = []
+    if min(len(left.positions), len(right.positions)) >= 2:
+        nearest = cv2.BFMatcher().knnMatch(left.descriptors, right.descriptors, k=2)
+        kept = [best for best, second in nearest if best.distance < _RATIO_TEST * second.distance]
+    return Matches(left.positions[[one.queryIdx for one in kept]], right.positions[[one.trainIdx for one in kept]])
 
 
-def refine_matches(a: Array, b: Array, matches: Array) -> Array:
+def refine_matches(left: Array, right: Array, matches: Matches) -> Matches:
     """The same matches, placed more exactly by aligning the full-size images around each."""
-    if not len(matches):
+    if len(matches.left) == 0:
         return matches
-    starts, ends = matches[:, :2].astype(np.float32), (matches[:, :2] - matches[:, 2:]).astype(np.float32)
-    grey = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (a, b))
-    details = [cv2.addWeighted(image, 3, cv2.blur(image, (15, 15)), -3, 128) for image in grey]
-    flags = cv2.OPTFLOW_USE_INITIAL_FLOW
-    found = cv2.calcOpticalFlowPyrLK(*details, starts, ends.copy(), winSize=(15, 15), maxLevel=0, flags=flags)[
-        0
-    ].reshape(-1, 2)
-    return np.hstack([starts, starts - np.where(np.abs(found - ends).max(1, keepdims=True) < 3, found, ends)])
+    aligned, _, _ = cv2.calcOpticalFlowPyrLK(
+        _fine_detail(left),
+        _fine_detail(right),
+        matches.left.astype(np.float32),
+        matches.right.astype(np.float32),
+        winSize=_REFINING_WINDOW,
+        maxLevel=0,
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )
+    aligned = aligned.reshape(-1, 2)
+    is_near = np.abs(aligned - matches.right).max(axis=1, keepdims=True) < _FURTHEST_REFINEMENT_PX
+    return Matches(matches.left, np.where(is_near, aligned, matches.right))
+
+
+def track_points(first: Array, second: Array, points: Array) -> Array:
+    """Where N x 2 points of one frame have moved to in another of the same camera."""
+    greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (first, second)]
+    moved, _, _ = cv2.calcOpticalFlowPyrLK(
+        *greys, points.astype(np.float32), None, winSize=_REFINING_WINDOW, maxLevel=4
+    )
+    return moved.reshape(-1, 2)
+
+
+def _fine_detail(image: Array) -> Array:
+    """Grey, without the local brightness, which differs between the eyes."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    gain = 3
+    return cv2.addWeighted(grey, gain, cv2.blur(grey, _REFINING_WINDOW), -gain, gamma=128)
 
 
 def sgbm(left: Array, right: Array, low_px: float = 0, high_px: float = 128) -> Array:
-    """Semi-global disparity of a rectified colour pair, searched over a range; NaN where there is none."""
-    low = int(np.floor(low_px))
-    count = max(16, -(-(int(np.ceil(high_px)) - low) // 16) * 16)
-    before, after = max(low + count, 0), max(-low, 0)  # OpenCV leaves this many columns unmatched
+    """Semi-global disparity of a rectified colour pair, searched over a range; NaN where there is none.
+
+    >>> left = np.random.default_rng(0).integers(20, 256, (40, 80, 3), np.uint8)
+    >>> float(np.nanmedian(sgbm(left, np.roll(left, -6, axis=1), 0, 16)))
+    6.0
+    """
+    lowest = math.floor(low_px)
+    count = _SGBM_STEP * max(1, math.ceil((math.ceil(high_px) - lowest) / _SGBM_STEP))
+    block_values = 3 * _SGBM_BLOCK_PX**2
+    matcher = cv2.StereoSGBM_create(
+        minDisparity=lowest,
+        numDisparities=count,
+        blockSize=_SGBM_BLOCK_PX,
+        P1=8 * block_values,  # the smoothness that OpenCV's documentation suggests
+        P2=32 * block_values,
+        disp12MaxDiff=1,
+        uniquenessRatio=10,
+        speckleWindowSize=100,
+        speckleRange=2,
+        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
+    )
+    before, after = max(lowest + count, 0), max(-lowest, 0)  # OpenCV leaves this many columns unmatched
     padded = [cv2.copyMakeBorder(eye, 0, 0, before, after, cv2.BORDER_CONSTANT) for eye in (left, right)]
-    matcher = cv2.StereoSGBM_create(low, count, 5, 600, 2400, 1, 0, 10, 100, 2, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY)
-    disparity = matcher.compute(*padded)[:, before : before + left.shape[1]].astype(np.float32) / 16
-    disparity[(disparity <= low) | (is_dark(left) > 0)] = np.nan
+    disparity = matcher.compute(*padded)[:, before : before + left.shape[1]].astype(np.float32) / _SGBM_STEP
+    disparity[(disparity <= lowest) | (is_dark(left) > 0)] = np.nan
     return disparity
 
 
 def sample_rows(image: Array, disparity_px: Array, border: int = cv2.BORDER_CONSTANT, fill: float = 0) -> Array:
-    """The right eye's `image` as the left eye sees it."""
+    """The right eye's `image` as the left eye sees it. An unknown disparity looks far outside the frame."""
     y, x = np.indices(disparity_px.shape, np.float32)
     seen_x = x - np.nan_to_num(disparity_px, nan=1e4).astype(np.float32)
     return cv2.remap(image, seen_x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=fill)
 
 
 def checked_sgbm(left: Array, right: Array, low_px: float, high_px: float) -> tuple[Array, Array]:
-    """Both eyes' disparity, without the pixels on which the two disagree, which only one eye sees."""
+    """Both eyes' disparity after a left-right consistency check, which drops the pixels that only one eye sees."""
     of_left = sgbm(left, right, low_px, high_px)
     of_right = cv2.flip(sgbm(cv2.flip(right, 1), cv2.flip(left, 1), low_px, high_px), 1)
+    right_seen_from_left = sample_rows(of_right, of_left, fill=np.nan)
+    left_seen_from_right = sample_rows(of_left, -of_right, fill=np.nan)
+    return _where_consistent(of_left, right_seen_from_left), _where_consistent(of_right, left_seen_from_right)
 
-    def confirmed(own: Array, other: Array, sign: int) -> Array:
-        seen = sample_rows(other, sign * own, fill=np.nan)
-        return np.where(np.abs(own - seen) <= 1 + 0.02 * np.abs(own), (own + seen) / 2, np.nan)
 
-    return confirmed(of_left, of_right, 1), confirmed(of_right, of_left, -1)
+def _where_consistent(own: Array, other: Array) -> Array:
+    """The mean of two disparities that agree within a pixel and 2%; NaN elsewhere."""
+    return np.where(np.abs(own - other) <= 1 + 0.02 * np.abs(own), (own + other) / 2, np.nan)

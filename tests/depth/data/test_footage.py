@@ -39,12 +39,12 @@ def read_all(path, **options):
 def test_eyes_pair_by_name_so_a_missing_file_shifts_nothing(tmp_path, pairs, names):
     (write_eyes(tmp_path, pairs, names) / names[1].format(3)).unlink()
     found = read_all(tmp_path)[1]
-    assert np.array_equal([pair[1:] for pair in found], pairs[:3] + pairs[4:])
+    assert np.array_equal([pair[1:3] for pair in found], pairs[:3] + pairs[4:])
 
 
 def test_a_damaged_frame_is_skipped_without_shifting(tmp_path, pairs, caplog):
     (write_eyes(tmp_path, pairs) / "left" / "2.png").write_bytes(b"\x89PNG broken")
-    assert np.array_equal([pair[1:] for pair in read_all(tmp_path)[1]], pairs[:2] + pairs[3:])
+    assert np.array_equal([pair[1:3] for pair in read_all(tmp_path)[1]], pairs[:2] + pairs[3:])
     assert "2.png" in caplog.text
 
 
@@ -55,7 +55,7 @@ def test_a_damaged_frame_is_skipped_without_shifting(tmp_path, pairs, caplog):
 def test_packing_is_recognised(tmp_path, pairs, packing, pack):
     clip, found = read_all(write_video(tmp_path / "a.mp4", map(pack, pairs)))
     assert clip.capture.packing == packing and not clip.capture.interlaced
-    assert np.abs(np.subtract(found[5][1:], pairs[5], dtype=float))[..., 1].mean() < 5
+    assert np.abs(np.subtract(found[5][1:3], pairs[5], dtype=float))[..., 1].mean() < 5
 
 
 def test_two_videos_and_a_mono_one(tmp_path, pairs):

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import fathomer
 from fathomer import InputError
 from fathomer.depth import read_calibration
-from fathomer.depth.geometry.description import Description
 from tests.support import raw_rig, write_eyes, write_opencv
 
 ORB_SLAM = """%YAML:1.0
@@ -49,10 +48,10 @@ def test_real_files(real, files, size, raw, baseline_mm, focal_px):
 
 
 def test_a_baseline_in_unknown_units_needs_the_true_one(real):
-    description = Description.read(real / "calibration/opencv-two-files")
+    files = real / "calibration/opencv-two-files"
     with pytest.raises(InputError, match=r"0\.3629 mm.*--baseline-mm"):
-        description.fit(True, (640, 480))
-    assert description.fit(True, (640, 480), baseline_mm=9).rig.baseline_mm == 9
+        read_calibration(files, (640, 480))
+    assert read_calibration(files, (640, 480), baseline_mm=9).rig.baseline_mm == pytest.approx(9)
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "xml", "json"])
@@ -76,7 +75,7 @@ def test_hamlyn_text_files(tmp_path):
             f"400 0 {x}\r\n0 400 120\r\n0 0 1\r\n\r\n-0.2 0.1 0 0\r\n"
         )
     (tmp_path / "camera_extrinsic.txt").write_text("1 0 0\n0 1 0\n0 0 1\n-5.2 0 0\n")
-    calibration = Description.beside(tmp_path).fit(True, (320, 240))
+    calibration = read_calibration(tmp_path, (320, 240))
     assert (calibration.rig.baseline_mm, calibration.raw[1].centre_x_px, calibration.raw[0].distortion[0]) == (
         5.2,
         170,
@@ -105,11 +104,6 @@ def test_a_calibration_that_does_not_fit_is_refused(tmp_path):
     (tmp_path / "c.yaml").write_text(ORB_SLAM)
     with pytest.raises(InputError, match="another aspect ratio"):
         read_calibration(tmp_path / "c.yaml", (640, 360))
-    unsized = Description.read(write_opencv(tmp_path / "raw.yaml", raw_rig()[0]))
-    for size in ((160, 128), (240, 192), (640, 512)):
-        with pytest.raises(InputError, match="--calibration-size"):
-            unsized.fit(True, size)
-    assert unsized.with_size((320, 256)).fit(True, (160, 128)).camera.focal_px == 144
 
 
 @given(

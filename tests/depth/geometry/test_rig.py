@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.depth.details import Scale
-from fathomer.depth.geometry.description import Description
+from fathomer.depth.geometry.description import Description, calibration_of
 from fathomer.depth.geometry.rig import Calibration, RectifiedRig
 
 
@@ -18,6 +18,6 @@ def test_a_plane_keeps_its_millimetres_through_a_resize_and_a_crop():
 
 
 def test_parallax_does_not_depend_on_the_baseline():
-    rigs = [Description.of_rig(500, baseline, (400, 300)).fit(False, (400, 300)) for baseline in (4, 8)]
+    rigs = [calibration_of(Description.of_rig(500, baseline, (400, 300)).readings[0]) for baseline in (4, 8)]
     values = [Scale.of(rig, 4, 400).parallax(rig.rig.disparity_px(np.array(50.0))) for rig in rigs]
     assert values == pytest.approx([0.1, 0.1])

@@ -1,41 +1,58 @@
-"""Whether stereo footage can teach depth."""
+"""Whether stereo footage can give depth."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike
-from fathomer.core.concurrency import threaded_map
+from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.depth.data.clip import Clip, Pair
+from fathomer.core.progress import log
+from fathomer.depth.data import check_page
+from fathomer.depth.data.alignment import (
+    FEWEST_MATCHES,
+    SAME_PICTURE,
+    Alignment,
+    Problem,
+    find_problem,
+    good_rows_px,
+    match_pairs,
+    row_limit_px,
+)
+from fathomer.depth.data.clip import Clip
 from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo
-from fathomer.depth.matching import find_features, is_dark, match_features, refine_matches, sgbm
-from fathomer.io.files import output_folder
-from fathomer.io.images import resize, write_image
-from fathomer.reports.colour_maps import colourise
-from fathomer.reports.page import Report
-from fathomer.reports.pictures import captioned, grid
+from fathomer.depth.data.timing import find_lag
+from fathomer.depth.matching import Matches, is_dark
+from fathomer.io.frames import spread
+from fathomer.io.results import Results
 from fathomer.reports.table import Table
 
-_FEWEST_MATCHES = 12
-_LAGS = range(-3, 4)
+_QUICK_SAMPLES = 3
 _EXACT_ROWS_PX = 0.1  # no other lag could line the rows up clearly better
+# Disparities worth searching, as shares of the lowest and highest that the samples show.
+_FARTHEST_SHARE = 0.3
+_NEAREST_SHARE = 1.8
+_LEAST_ROOM_PX = 8
 
 
 @dataclass
 class Check:
-    """What was measured on some footage, in pixels of its rectified frames."""
+    """What was measured on some footage. Disparities are in pixels of its rectified frames."""
 
-    problems: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # each gives a cause, and after it a remedy
+    warnings: list[str] = field(default_factory=list)  # likewise, but the footage is accepted
     frames: int = 0
+    matches: int = 0
     row_error_px: float | None = None
+    row_limit_px: float | None = None
+    good_rows_px: float | None = None
+    raw_row_error_px: float | None = None  # before rectifying, for raw frames
     disparity_px: tuple[float, float] | None = None  # low and high
     median_disparity_px: float | None = None
+    depth_mm: tuple[float, float] | None = None  # near and far
     time_offset: int = 0
     black_border_share: float = 0.0
     overlay_share: float = 0.0
@@ -46,13 +63,24 @@ class Check:
 
     @property
     def ok(self) -> bool:
-        """Whether training accepts it."""
+        """Whether Fathomer accepts it."""
         return not self.problems
+
+    @property
+    def verdict(self) -> str:
+        """The conclusion, in plain sentences."""
+        if self.problems:
+            return "FAILED: this footage cannot give depth as it is. " + ". ".join(self.problems) + "."
+        if self.warnings:
+            return "Passed, with a warning. " + ". ".join(self.warnings) + "."
+        if self.calibration is None:
+            return "Passed. Without a calibration, this footage gives disparity in pixels, and no millimetres."
+        return "Passed: this footage can give depth in millimetres."
 
     def require_ok(self, data: object) -> None:
         """Raise the first problem, if there is one."""
         if self.problems:
-            cause, _, remedy = self.problems[0].partition(". ")
+            cause, _, remedy = self.problems[0].rpartition(". ")
             raise InputError(data, cause, remedy)
 
     def to_json(self) -> dict[str, Any]:
@@ -60,142 +88,143 @@ class Check:
         return {"ok": self.ok, **asdict(self)}
 
     def table(self) -> Table:
-        """For people."""
-        low, high = self.disparity_px or (np.nan, np.nan)
-        shown = self.to_json() | {"disparity_px": f"{low:.1f} to {high:.1f}"}
-        return Table("Data check", ["", "value"], [item for item in shown.items() if item[0] != "problems"])
+        """The figures in words, each with its unit and its limit."""
+        row_limits = "-"
+        if self.row_limit_px is not None:
+            row_limits = f"good under {self.good_rows_px:.1f} px, refused over {self.row_limit_px:.1f} px"
+        rows = [
+            ("Pairs", self.frames, ""),
+            ("Calibration", self.calibration or "none", "needed for millimetres"),
+            ("Points matched between the eyes", self.matches, f"at least {FEWEST_MATCHES}"),
+            ("Row difference between the eyes", _amount(self.row_error_px, "px"), row_limits),
+            ("Row difference before rectifying", _amount(self.raw_row_error_px, "px"), "more than after"),
+            ("Disparity of the matched points", _span(self.disparity_px, "px"), "must give a positive depth"),
+            ("Depth of the matched points", _span(self.depth_mm, "mm"), "should be what you expect"),
+            ("Lag of the right eye", f"{self.time_offset} frames", "0, or the --time-offset given"),
+            ("Black border", f"{self.black_border_share:.0%} of the frame", "left out"),
+            ("Burned-in overlay", f"{self.overlay_share:.0%} of the frame", "left out"),
+            ("Both eyes in one frame", self.packing or "no", ""),
+            ("Interlaced", "yes, so one field is used" if self.interlaced else "no", ""),
+        ]
+        return Table("Measurements", ["Figure", "Measured", "Limit"], [row for row in rows if row[1] is not None])
 
     def search_range_px(self, offset_px: float = 0.0) -> tuple[float, float]:
         """Disparities worth searching: what the samples show, with room for nearer and farther frames."""
         assert self.disparity_px is not None
         low, high = (value + offset_px for value in self.disparity_px)
-        return 0.3 * low - offset_px, max(1.8 * high, high + 8) - offset_px
+        return _FARTHEST_SHARE * low - offset_px, max(_NEAREST_SHARE * high, high + _LEAST_ROOM_PX) - offset_px
 
 
-def _matches(clip: Clip, pairs: Sequence[Pair]) -> Array:
-    def match(pair: Pair) -> Array:
-        eyes = clip.rectified(pair)
-        return refine_matches(*eyes, match_features(*map(find_features, eyes)))
-
-    return np.concatenate(list(threaded_map(match, pairs)))
+def _amount(value: float | None, unit: str) -> str | None:
+    return None if value is None else f"{value:.2f} {unit}"
 
 
-def _row_limit_px(clip: Clip) -> float:
-    return max(2.0, 0.003 * clip.size[1])  # Hamlyn's rectified sequences reach 1.3 px
+def _span(values: tuple[float, float] | None, unit: str) -> str | None:
+    return None if values is None else f"{values[0]:.1f} to {values[1]:.1f} {unit}"
 
 
-def _geometry_problem(clip: Clip, matches: Array) -> str | None:
-    """The first thing that is wrong with how the two eyes line up."""
-    if len(matches) < _FEWEST_MATCHES:
-        return "The eyes have too little in common to be matched. Use sharp, textured frames of one scene"
-    if np.percentile(np.abs(matches[:, 2:]), 80) < 0.25 or all(np.array_equal(*pair[1:]) for pair in clip.samples):
-        return "Both eyes show the same picture. Check that the right eye was recorded and is not a copy of the left"
-    rows = np.median(np.abs(matches[:, 3]))
-    calibration = clip.calibration
-    if rows > _row_limit_px(clip):
-        if calibration is not None and calibration.raw is not None:
-            return (
-                f"After rectification the rows still differ by {rows:.1f} px, so the calibration does not fit. "
-                "Use this rig's own calibration, or pass --rectified if these frames are rectified already"
-            )
-        return f"The pairs are not rectified: rows differ by {rows:.1f} px. Give the raw cameras' --calibration"
-    offset = calibration.rig.disparity_offset_px if calibration else 0.0
-    behind = np.mean(matches[np.abs(matches[:, 3]) <= _row_limit_px(clip), 2] + offset < -0.5)
-    if behind > 0.1:
-        return (
-            f"The rows line up, but {behind:.0%} of the disparities are negative. These pairs are not rectified: "
-            "give the raw cameras' --calibration"
+def check(data: PathLike, out: PathLike | None = None, overwrite: bool = False, **options: Any) -> Check:
+    """Measure footage, and say what stands in the way of depth. With `out`, write a picture and a page there.
+
+    >>> from fathomer.depth import simulate_stereo
+    >>> result = check(simulate_stereo("footage", 1, 2, (160, 128)))
+    >>> result.ok, result.baseline_mm
+    (True, 5.0)
+    """
+    clips = open_stereo(data, FootageOptions.of(options))
+    inputs = [data, *(clip.files for clip in clips)]
+    with Results(out, "depth check", inputs=inputs, files=check_page.FILES, overwrite=overwrite) as results:
+        checks = [check_clip(clip) for clip in clips]
+        shown = next((index for index, one in enumerate(checks) if not one.ok), 0)
+        result = checks[0] if len(checks) == 1 else _combined(checks, [clip.take.name for clip in clips], shown)
+        if results.wanted:
+            is_good = None if result.ok and result.warnings else result.ok
+            picture = check_page.draw(clips[shown], checks[shown].disparity_px)
+            check_page.write(results, f"Data check: {data}", result.verdict, is_good, result.table(), picture)
+    return result
+
+
+def require_usable(clip: Clip, data: PathLike, timing: bool = True, quick: bool = False) -> Check:
+    """The clip's check, or an error that says why it cannot be used. Its warnings are logged."""
+    result = check_clip(clip, timing, quick)
+    origin = data if clip.take.name in (str(data), Path(data).name) else f"{data} ({clip.take.name})"
+    result.require_ok(origin)
+    for warning in result.warnings:
+        log.warning("%s: %s.", origin, warning)
+    return result
+
+
+def check_clip(clip: Clip, timing: bool = True, quick: bool = False) -> Check:
+    """Measure one clip on its sampled pairs. `timing` looks for a lag, and `quick` matches only a few samples."""
+    samples = [clip.samples[index] for index in spread(range(len(clip.samples)), _QUICK_SAMPLES if quick else None)]
+    matches = match_pairs(map(clip.blanked, samples))
+    result = _measured(clip, matches)
+    problem: Problem | None
+    if all(np.array_equal(pair.left, pair.right) for pair in samples) and len(matches.left):
+        problem = SAME_PICTURE
+    else:
+        problem = find_problem(matches, clip.calibration, clip.size, clip.capture.swapped)
+    lag = find_lag(clip) if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX else 0
+    if lag:
+        result.time_offset += lag
+        problem = Problem(
+            f"The eyes are out of step by {abs(lag)} in frames", f"Pass --time-offset {result.time_offset}"
         )
-    return None
+    if problem is not None:
+        result.problems.append(str(problem))
+    elif result.row_error_px is not None and result.row_error_px > good_rows_px(clip.size):
+        what = "rectification" if clip.calibration is None else "calibration"
+        result.warnings.append(
+            f"The {what} is poor: rows differ by {result.row_error_px:.1f} px, where a good one stays under "
+            f"{good_rows_px(clip.size):.1f} px, so depth will be less accurate. Calibrate the rig again"
+        )
+    return result
 
 
-def _time_offset(clip: Clip) -> int:
-    """By how many frames the right eye is late: the lag at which moving rows line up clearly best."""
-    if len(clip.indices) < 2 * len(_LAGS):
-        return 0
-    errors = []
-    for middle in clip.take.left.spread(clip.indices[len(_LAGS) : -len(_LAGS)] or clip.indices, 3):
-        window = [index for lag in _LAGS if (index := middle + lag) <= clip.indices[-1]]
-        pairs = [clip.rectified(pair) for pair in clip.pairs(window)]
-        if len(pairs) == len(_LAGS):
-            left, *rights = threaded_map(find_features, [pairs[len(_LAGS) // 2][0], *(pair[1] for pair in pairs)])
-            rows = [np.abs(match_features(left, right)[:, 3]) for right in rights]
-            errors.append([np.median(row) if len(row) >= _FEWEST_MATCHES else 100.0 for row in rows])
-    if not errors:
-        return 0
-    mean = np.exp(np.log(np.maximum(errors, 0.01)).mean(axis=0))
-    best, unshifted = int(mean.argmin()), mean[len(_LAGS) // 2]
-    return _LAGS[best] if mean[best] < min(0.75 * unshifted, unshifted - 0.08, _row_limit_px(clip)) else 0
-
-
-def check_clip(clip: Clip, timing: bool = True) -> Check:
-    """Measure one clip on its sampled pairs."""
-    matches = _matches(clip, clip.samples)
+def _measured(clip: Clip, matches: Matches) -> Check:
+    calibration, overlay = clip.calibration, clip.overlays[0]
     result = Check(
         frames=len(clip.indices),
-        black_border_share=float(np.mean([np.mean(is_dark(pair[1]) > 0) for pair in clip.samples])),
-        overlay_share=0.0 if clip.overlays[0] is None else float(clip.overlays[0].mean()),
-        packing=None if clip.take.right else clip.capture.packing,
+        matches=len(matches.left),
+        row_limit_px=row_limit_px(clip.size),
+        good_rows_px=good_rows_px(clip.size),
+        time_offset=clip.time_offset,
+        black_border_share=float(np.mean([np.mean(is_dark(pair.left) > 0) for pair in clip.samples])),
+        overlay_share=0.0 if overlay is None else float(overlay.mean()),
+        packing=clip.capture.packing if clip.take.right is None else None,
         interlaced=clip.capture.interlaced,
-        calibration=clip.calibration.describe() if clip.calibration else None,
-        baseline_mm=clip.calibration.rig.baseline_mm if clip.calibration else None,
+        calibration=None if calibration is None else calibration.describe(),
+        baseline_mm=None if calibration is None else calibration.rig.baseline_mm,
     )
-    if len(matches):
-        rows = np.abs(matches[:, 3])
-        result.row_error_px = float(np.median(rows))
-        low, median, high = np.percentile(matches[rows <= max(2 * result.row_error_px, 1), 2], [1, 50, 99]).tolist()
-        result.disparity_px, result.median_disparity_px = (low, high), median
-    problem = _geometry_problem(clip, matches)
-    if problem is not None:
-        exchanged = replace(clip, overlays=clip.overlays[::-1], samples=[(i, b, a) for i, a, b in clip.samples])
-        if _geometry_problem(exchanged, _matches(exchanged, exchanged.samples[:4])) is None:
-            problem = f"The eyes look swapped. {'Drop' if clip.capture.swapped else 'Pass'} --swap-eyes"
-            if clip.calibration is None or clip.calibration.raw is None:
-                problem += "; but raw, unrectified pairs show negative disparity too, and need their --calibration"
-    if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX and (lag := _time_offset(clip)):
-        result.time_offset = lag + clip.time_offset
-        problem = f"The eyes are out of step by {abs(lag)} in frames. Pass --time-offset {result.time_offset}"
-    result.problems = [] if problem is None else [problem]
+    alignment = Alignment.of(matches, calibration)
+    if not np.isfinite(alignment.row_error_px):
+        return result
+    result.row_error_px = alignment.row_error_px
+    sound_disparities = alignment.disparities_within(max(2 * alignment.row_error_px, 1))
+    low, result.median_disparity_px, high = np.percentile(sound_disparities, [1, 50, 99]).tolist()
+    result.disparity_px = low, high
+    if calibration is not None and calibration.raw is not None:
+        result.raw_row_error_px = Alignment.of(matches, None).row_error_px
+    if calibration is not None and low + calibration.rig.disparity_offset_px > 0:
+        near, far = calibration.rig.depth_mm(np.array([high, low])).tolist()
+        result.depth_mm = near, far
     return result
 
 
-def require_usable(clip: Clip, data: PathLike, timing: bool = True) -> Check:
-    """The clip's check, or an error that says why it cannot be used."""
-    result = check_clip(clip, timing)
-    result.require_ok(data if Path(data).name == clip.take.name else f"{data} ({clip.take.name})")
-    return result
+def _combined(checks: Sequence[Check], names: Sequence[str], shown: int) -> Check:
+    """Several takes as one: all their findings, the worst rows and the widest ranges, and else those of one take."""
+    named = list(zip(names, checks, strict=True))
+    return replace(
+        checks[shown],
+        problems=[f"{name}: {problem}" for name, one in named for problem in one.problems],
+        warnings=[f"{name}: {warning}" for name, one in named for warning in one.warnings],
+        frames=sum(one.frames for one in checks),
+        row_error_px=max((one.row_error_px for one in checks if one.row_error_px is not None), default=None),
+        disparity_px=_widest([one.disparity_px for one in checks]),
+        depth_mm=_widest([one.depth_mm for one in checks]),
+    )
 
 
-def _picture(clip: Clip, result: Check) -> Array:
-    """A rectified pair with lines that should cross the same things in both, and its SGBM disparity."""
-    scale = min(1.0, 480 / clip.size[0])
-    size = round(clip.size[0] * scale), round(clip.size[1] * scale)
-    left, right = (eye.copy() for eye in clip.rectified(clip.samples[len(clip.samples) // 2], size))
-    low, high = result.disparity_px or (0.0, 1.0)
-    margin = 0.3 * (high - low) + 4
-    disparity = sgbm(left, right, (low - margin) * scale, (high + margin) * scale) / scale
-    for eye in (left, right):
-        for y in range(size[1] // 16, size[1], size[1] // 8 + 1):
-            cv2.line(eye, (0, y), (size[0], y), (80, 255, 160))
-    panels = (captioned(left, "left"), captioned(right, "right"), colourise(disparity, low, max(high, low + 1), "px"))
-    return grid([resize(panel, (size[0], len(panel))) for panel in panels], 3)
-
-
-def check(data: PathLike, out: PathLike | None = None, **source: Any) -> Check:
-    """Measure footage, and say what stands in the way of training. With `out`, write a picture and a page."""
-    clips = open_stereo(data, FootageOptions.of(source))
-    checks = [check_clip(clip) for clip in clips]
-    shown = next((i for i, one in enumerate(checks) if not one.ok), 0)
-    result = replace(checks[shown], frames=sum(one.frames for one in checks))
-    if len(clips) > 1:
-        result.problems = [f"{c.take.name}: {p}" for c, one in zip(clips, checks, strict=True) for p in one.problems]
-        if ranges := [one.disparity_px for one in checks if one.disparity_px]:
-            result.disparity_px = min(low for low, _ in ranges), max(high for _, high in ranges)
-            result.row_error_px = max(one.row_error_px or 0.0 for one in checks)
-    if out is not None:
-        picture = _picture(clips[shown], checks[shown])
-        write_image(output_folder(out) / "check.png", picture)
-        report = Report(f"Data check: {data}").text(". ".join(result.problems) or "This footage can teach depth.")
-        report.tables(result.table()).picture(f"Rectified pair and disparity: {clips[shown].take.name}", picture)
-        report.write(output_folder(out) / "report.html")
-    return result
+def _widest(ranges: Sequence[tuple[float, float] | None]) -> tuple[float, float] | None:
+    known = [one for one in ranges if one is not None]
+    return (min(low for low, _ in known), max(high for _, high in known)) if known else None

@@ -1,4 +1,4 @@
-"""Marks that a recorder burned into the picture: finding them, blanking them, and knowing them in new frames."""
+"""Marks that a recorder burned into the picture: finding them, blanking them, and remembering where they were."""
 
 import base64
 from collections.abc import Sequence
@@ -10,48 +10,69 @@ import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.settings import Settings
+from fathomer.depth.masks import sharp_edges
 from fathomer.depth.matching import is_dark
 from fathomer.io.images import encode_image, resize
 
+_FEWEST_FRAMES = 4
+_LEAST_SCENE_CHANGE = 20  # grey levels; in a scene that changes less, everything stays put
+_MOST_MARK_CHANGE = 16  # grey levels, which compression makes
+_DIMMEST_MARK = 40
+_FEWEST_SHARP_PIXELS = 4
+_SMALLEST_SHARE = 2e-4  # of the frame; less is a few stuck pixels
+_MARGIN_PX = 2  # around each mark, for its blurred edge
 _STORED_WIDTH_PX = 640
-
-
-def _sharp(image: Array) -> Array:
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 70
-
-
-def _boxed(marks: Array) -> Array:
-    """Each line of text as a plain box, since its letters may name a patient. A large outline keeps its shape."""
-    reach = len(marks) // 16 | 1
-    mask = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((reach, reach), np.uint8))
-    for x, y, width, height, _ in cv2.connectedComponentsWithStats(mask)[2][1:]:
-        if min(width, height) < len(marks) / 4:
-            mask[y : y + height, x : x + width] = 1
-    return mask
+_SHORTEST_TEXT = 1 / 3  # a frame with this share of the marks' sharp edges still counts as marked
 
 
 def find_overlay(images: Sequence[Array]) -> Array | None:
     """A mask over the bright, sharp-edged marks that stay put while the scene changes; None if there are none."""
-    if len(images) < 4:
+    if len(images) < _FEWEST_FRAMES:
         return None
-    change = cv2.subtract(np.maximum.reduce(images), np.minimum.reduce(images))
-    change = cv2.cvtColor(change, cv2.COLOR_RGB2GRAY)
-    lit = is_dark(images[0]) == 0
-    if not lit.any() or (typical := np.median(change[lit])) < 20:
+    first = images[0]
+    change = cv2.cvtColor(cv2.subtract(np.maximum.reduce(images), np.minimum.reduce(images)), cv2.COLOR_RGB2GRAY)
+    lit = is_dark(first) == 0
+    scene_change = np.median(change[lit]) if lit.any() else 0
+    if scene_change < _LEAST_SCENE_CHANGE:
         return None
-    still = (change < min(16, typical / 4)) & (cv2.cvtColor(images[0], cv2.COLOR_RGB2GRAY) > 40)
-    count, labels = cv2.connectedComponents(still.astype(np.uint8))
-    area, sharp = (np.bincount(labels[mask], minlength=count) for mask in (still, still & _sharp(images[0])))
-    marks = ((sharp >= 4) & (sharp > np.sqrt(area)))[labels]
-    if marks.sum() < 2e-4 * marks.size:
+    is_still = change < min(_MOST_MARK_CHANGE, scene_change / 4)
+    is_bright = cv2.cvtColor(first, cv2.COLOR_RGB2GRAY) > _DIMMEST_MARK
+    marks = _sharply_outlined(is_still & is_bright, first)
+    if marks.mean() < _SMALLEST_SHARE:
         return None
-    return _boxed(cv2.dilate(marks.astype(np.uint8), np.ones((5, 5), np.uint8)))
+    return _boxed(cv2.dilate(marks.astype(np.uint8), np.ones((2 * _MARGIN_PX + 1,) * 2, np.uint8)))
+
+
+def _sharply_outlined(regions: Array, image: Array) -> Array:
+    """The connected regions with at least a side's length of sharp edge. A highlight that stays put has less."""
+    count, labels = cv2.connectedComponents(regions.astype(np.uint8))
+    areas = np.bincount(labels[regions], minlength=count)
+    sharp_pixels = np.bincount(labels[regions & sharp_edges(image)], minlength=count)
+    is_mark = (sharp_pixels >= _FEWEST_SHARP_PIXELS) & (sharp_pixels > np.sqrt(areas))
+    return is_mark[labels]
+
+
+def _boxed(marks: Array) -> Array:
+    """Each line of text as a plain box, since its letters may name a patient. A large outline keeps its shape."""
+    widest_gap = 2 * (len(marks) // 32) + 1  # between words; odd, so that closing shifts nothing
+    mask = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, np.ones((widest_gap, widest_gap), np.uint8))
+    _, _, statistics, _ = cv2.connectedComponentsWithStats(mask)
+    for left, top, width, height, _ in statistics[1:]:  # the first is the background
+        if min(width, height) < len(marks) / 4:
+            mask[top : top + height, left : left + width] = 1
+    return mask
 
 
 def blank(image: Array, mask: Array | None) -> Array:
-    """A copy that is black under a mask of any resolution."""
-    return image if mask is None else cv2.copyTo(image, (resize(mask * 255, size_of(image)) == 0).view(np.uint8))
+    """A copy that is black under a mask of any resolution. Without a mask, the image itself.
+
+    >>> blank(np.full((1, 4), 9, np.uint8), np.array([[0, 0, 1, 0]], np.uint8)).tolist()
+    [[9, 9, 0, 9]]
+    """
+    if mask is None:
+        return image
+    uncovered = resize(mask * 255, size_of(image)) == 0
+    return cv2.copyTo(image, uncovered.view(np.uint8))
 
 
 @lru_cache(maxsize=4)
@@ -70,17 +91,11 @@ class Overlay(Settings):
         """From a picture that carries it."""
         width = min(mask.shape[1], _STORED_WIDTH_PX)
         size = width, round(len(mask) * width / mask.shape[1])
-        inside, sharp = resize(mask * 255, size) > 0, _sharp(resize(picture, size))
+        inside, sharp = resize(mask * 255, size) > 0, sharp_edges(resize(picture, size))
         png = base64.b64encode(encode_image(inside.view(np.uint8))).decode()
-        return cls(mask=png, sharp_share=sharp[inside].mean() / 3)
+        return cls(mask=png, sharp_share=_SHORTEST_TEXT * sharp[inside].mean())
 
     @property
     def place(self) -> Array:
         """The mask as an array."""
         return _decoded(self.mask)
-
-    def mask_in(self, picture: Array) -> Array | None:
-        """The mask, if this picture has marks there. They need not be the same ones."""
-        mask = self.place
-        share = cv2.mean(_sharp(resize(picture, size_of(mask))).view(np.uint8), mask)[0]
-        return mask if share > self.sharp_share else None

@@ -20,7 +20,7 @@ from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo, with_known_rig
 from fathomer.depth.data.truth import Truth
 from fathomer.depth.evaluation.metrics import RunningMedian, depth_errors, disparity_errors, ssim_map
-from fathomer.depth.geometry.rig import unrectified_depth, unrectify
+from fathomer.depth.geometry.rectification import unrectified_depth, unrectify
 from fathomer.depth.inference.model import DepthModel, load_depth
 from fathomer.depth.inference.view import View
 from fathomer.depth.matching import is_dark, sample_rows, sgbm

@@ -1,189 +1,240 @@
-"""A rig as its files describe it, and fitting that to the frames at hand."""
+"""A rig as the user or its files describe it, and fitting that to the frames at hand."""
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike, Size, as_paths
+from fathomer.core.arrays import Array, PathLike, Size
 from fathomer.core.errors import InputError
-from fathomer.core.progress import log
-from fathomer.depth.geometry.formats import Parts, camera_matrix, read_parts, rectified_parts
-from fathomer.depth.geometry.rig import Box, Calibration, Pinhole, RawCamera, RectifiedRig, same_shape
-from fathomer.io.files import child_named, children, existing
+from fathomer.depth.geometry.cameras import Box, Pinhole, StereoCameras
+from fathomer.depth.geometry.formats.assembly import Reading
+from fathomer.depth.geometry.formats.finding import named_files
+from fathomer.depth.geometry.formats.reader import CalibrationFiles, read_rig
+from fathomer.depth.geometry.lenses import LensModel
+from fathomer.depth.geometry.plausibility import require_plausible_baseline, require_plausible_view
+from fathomer.depth.geometry.rig import Calibration, same_shape
 
-_SUFFIXES = {".yaml", ".yml", ".json", ".xml", ".txt", ".4x4"}
-_TELLING_NAME = re.compile("calib|intrinsic|extrinsic", re.IGNORECASE)
-_SMALLEST_BASELINE_MM = 1.0  # the narrowest stereo endoscopes have about 1.2 mm
+# How far a principal point lies from the middle, as a share of the frame, before the frames count as resized.
+_FURTHEST_OFF_CENTRE = 0.16
+_FURTHEST_OFF_CENTRE_ON_BOTH_AXES = 0.07
+
+_IF_CROPPED = "If it was cropped, give its place in the calibrated frames with --calibration-crop X,Y,W,H"
 
 
 @dataclass(frozen=True)
 class Description:
-    """The parts of one rig's calibration."""
+    """The readings of one rig's calibration, the likeliest first. Each method narrows or adjusts them."""
 
     origin: str
-    parts: Parts
+    readings: Sequence[Reading]
 
     @classmethod
-    def read(cls, files: PathLike | Sequence[PathLike]) -> "Description":
-        """From one file, several that describe one rig, or a folder of them."""
-        paths = [existing(file) for file in as_paths(files)]
-        origin = ", ".join(map(str, paths))
-        parts: Parts = {}
-        for file in (file for path in paths for file in (children(path, _SUFFIXES) if path.is_dir() else [path])):
-            for name, value in read_parts(file).items():
-                if not np.array_equal(parts.setdefault(name, value), value):
-                    raise InputError(origin, f"these disagree on {name}", "Name one rig's files with --calibration")
-        if {"R1", "R2", "P2"} <= set(parts) and "T" not in parts and parts["P2"][0, 0]:  # as in ROS
-            shift = np.array([parts["P2"][0, 3] / parts["P2"][0, 0], 0, 0])
-            parts |= {"R": parts["R2"].T @ parts["R1"], "T": parts["R2"].T @ shift}
-        description = cls(origin, parts)
-        if not description.kinds:
-            missing = ", ".join(name for name in ("K1", "K2", "R", "T") if name not in parts) or "a valid P1"
-            raise InputError(origin, f"incomplete: no {missing}", "Repeat --calibration for each of the rig's files")
-        return description
+    def of_files(cls, files: CalibrationFiles, baseline_mm: float | None = None) -> "Description":
+        """From what a rig's files hold. `baseline_mm` overrides theirs."""
+        origin = ", ".join(map(str, files))
+        _check_given_baseline(baseline_mm)
+        return cls(origin, read_rig(files, origin, baseline_mm))
 
     @classmethod
-    def beside(cls, data: Path) -> "Description | None":
-        """The calibration that lies with some footage, if any does."""
-        folder = data if data.is_dir() else data.parent
-        found = []
-        for file in children(folder, _SUFFIXES):
-            if _TELLING_NAME.search(file.name):
-                found.append(file)
-            elif file.suffix.lower() in (".yaml", ".yml") and (data.is_dir() or file.stem == data.stem):
-                with suppress(InputError):
-                    read_parts(file)
-                    found.append(file)
-        if not found and (subfolder := child_named(folder, "calibration", "calib")) and subfolder.is_dir():
-            found = children(subfolder, _SUFFIXES)
-        return cls.read(found) if found else None
+    def of_calibration(cls, calibration: Calibration, baseline_mm: float | None = None) -> "Description":
+        """From an object, which is then checked and fitted just as a file is."""
+        origin = "the Calibration object"
+        _check_given_baseline(baseline_mm)
+        cameras = replace(calibration.cameras, baseline_mm=baseline_mm or calibration.rig.baseline_mm)
+        require_plausible_baseline(cameras.baseline_mm, origin, "Give the baseline in millimetres")
+        return cls(origin, [Reading(cameras, calibration.size)])
 
     @classmethod
-    def of_rig(
-        cls, focal_px: float, baseline_mm: float, size: Size, centre: Sequence[float] | None = None
-    ) -> "Description":
-        """A rectified rig, by default with its principal point in the middle."""
-        if not (0 < focal_px < 1e9 and 0 < baseline_mm < 1e9):
-            raise InputError("--focal-px and --baseline-mm", "both must be positive", "Correct them")
-        x, y = centre or ((size[0] - 1) / 2, (size[1] - 1) / 2)
-        parts = rectified_parts(camera_matrix(focal_px, focal_px, x, y), baseline_mm)
-        return cls("--focal-px and --baseline-mm", parts | {"size": np.array(size)})
+    def of_rig(cls, focal_px: float, baseline_mm: float, size: Size, pixel_aspect: float = 1.0) -> "Description":
+        """A rectified rig with its principal point in the middle. `pixel_aspect` is a pixel's width over its height."""
+        _check_given_baseline(baseline_mm)
+        camera = Pinhole(
+            focal_px=focal_px,
+            focal_y_px=focal_px * pixel_aspect,
+            centre_x_px=(size[0] - 1) / 2,
+            centre_y_px=(size[1] - 1) / 2,
+        )
+        return cls("--focal-px", [Reading(StereoCameras(camera, camera, baseline_mm), size)])
 
-    @property
-    def kinds(self) -> list[bool]:
-        """The frames that it can describe: True for raw, False for rectified."""
-        raw = {"K1", "K2", "R", "T"} <= set(self.parts)
-        rectified = {"P1", "P2"} <= set(self.parts) and min(
-            self.parts[p][i, i] for p in ("P1", "P2") for i in (0, 1)
-        ) > 0
-        return [kind for kind, present in ((True, raw), (False, rectified)) if present]
+    def _with(self, readings: Iterable[Reading]) -> "Description":
+        return Description(self.origin, list(readings))
 
-    def with_size(self, size: Size) -> "Description":
-        """With the image size that the files leave out."""
-        return replace(self, parts=self.parts | {"size": np.array(size)})
+    def for_left_folder(self, name: str) -> "Description":
+        """Of a rig with several pairs of cameras, the pair whose left frames lie in this folder, or else the first."""
+        folders = [reading.left_folder for reading in self.readings]
+        wanted = name.lower().replace("_", "")
+        chosen = wanted if wanted in folders else folders[0]
+        return self._with(reading for reading in self.readings if reading.left_folder == chosen)
 
-    def fit(
-        self,
-        raw: bool,
-        frame: Size,
-        crop: Box | None = None,
-        squeeze: tuple[int, int] = (1, 1),
-        baseline_mm: float | None = None,
-    ) -> Calibration:
-        """For one eye's frames after cropping. A packed eye may be squeezed by these factors.
+    def of_kind(self, raw: bool | None) -> "Description":
+        """The readings of raw frames, or of rectified ones. None keeps both."""
+        readings = [reading for reading in self.readings if raw is None or reading.is_raw == raw]
+        if readings:
+            return self._with(readings)
+        if raw:
+            raise InputError(self.origin, "it describes rectified frames only", "Give the raw cameras' calibration")
+        raise only_raw_cameras(self.origin)
 
-        The files may describe the cropped picture or the whole frame.
-        """
-        picture = frame if crop is None else crop[2:]
-        stated = self.parts.get("size") if raw else self.parts.get("rectified_size", self.parts.get("size"))
-        for shown in dict.fromkeys((picture, frame)):
-            for x, y in dict.fromkeys(((1, 1), squeeze)):
-                size = (shown[0] * x, shown[1] * y) if stated is None else (round(stated[0]), round(stated[1]))
-                if self._is_centred(raw, size) if stated is None else same_shape(size, (shown[0] * x, shown[1] * y)):
-                    calibration = (self._raw if raw else self._rectified)(size)
-                    calibration = self._with_baseline(calibration, baseline_mm).resized(shown)
-                    return calibration if crop is None or shown == picture else calibration.windowed(crop, picture)
-        frames = f"{picture[0]}x{picture[1]}"
-        if stated is None:
-            x, y = self._centre(raw)
-            cause = f"it states no size, and its principal point ({x:.0f}, {y:.0f}) is far from the middle of {frames}"
-            raise InputError(
-                self.origin, cause, "If the footage was resized, give the original size with --calibration-size WxH"
-            )
-        cause = f"it is for {stated[0]:.0f}x{stated[1]:.0f} frames, and {frames} has another aspect ratio"
-        raise InputError(self.origin, cause, "Use this rig's own calibration, or --crop a padded picture")
+    def with_lens(self, lens: LensModel | None) -> "Description":
+        """With the lens model that the files leave open."""
+        if lens is None:
+            return self
+        readings = [replace(one, lens_is_open=False) for one in self.readings if one.lens_model in (lens, None)]
+        if not any(reading.is_raw for reading in readings):
+            raise InputError(self.origin, f"it describes no raw cameras of the {lens} lens model", "Leave --lens out")
+        return self._with(readings)
 
-    def _centre(self, raw: bool) -> Array:
-        return np.mean([self.parts[name][:2, 2] for name in (("K1", "K2") if raw else ("P1", "P2"))], axis=0)
+    def with_size(self, size: Size | None) -> "Description":
+        """With the size of the calibrated frames, which picks among the files' sizes, or else replaces theirs."""
+        if size is None:
+            return self
+        of_that_size = [reading for reading in self.readings if reading.size == size]
+        if not of_that_size:
+            self._require_one_size(self.readings)
+        return self._with(of_that_size or [replace(reading, size=size) for reading in self.readings])
 
-    def _is_centred(self, raw: bool, size: Size) -> bool:
-        """Resizing moves the principal point off centre on both axes, in the same direction."""
-        x, y = self._centre(raw) / size - 0.5
-        return max(abs(x), abs(y)) < 0.16 and not (x * y > 0 and min(abs(x), abs(y)) > 0.07)
-
-    def _with_baseline(self, calibration: Calibration, baseline_mm: float | None) -> Calibration:
-        if baseline_mm is not None:
-            rig = RectifiedRig.parse(calibration.rig.model_dump() | {"baseline_mm": baseline_mm}, "--baseline-mm")
-            return calibration.model_copy(update={"rig": rig})
-        if calibration.rig.baseline_mm < _SMALLEST_BASELINE_MM:
-            cause = f"its baseline is {calibration.rig.baseline_mm:.4g} mm, so it is probably in other units"
-            raise InputError(self.origin, cause, "Give the true baseline with --baseline-mm")
-        return calibration
-
-    def _left_first(self, left_is_right: bool) -> slice:
-        if left_is_right:
-            log.warning("%s: its first camera is on the right, so its two cameras are exchanged.", self.origin)
-        return slice(None, None, -1 if left_is_right else 1)
-
-    def _rectified(self, size: Size) -> Calibration:
-        eyes = [(self.parts[name], -self.parts[name][0, 3] / self.parts[name][0, 0]) for name in ("P1", "P2")]
-        (left, left_x), (right, right_x) = eyes[self._left_first(eyes[1][1] < eyes[0][1])]
-        fields = {"baseline_mm": right_x - left_x, "disparity_offset_px": right[0, 2] - left[0, 2]}
-        return Calibration(size=size, rig=RectifiedRig.parse(Pinhole.fields_of(left) | fields, self.origin))
-
-    def _raw(self, size: Size) -> Calibration:
-        parts = self.parts
-        if abs(parts["T"][0]) <= max(np.abs(parts["T"][1:]).max(), 1e-9):
-            raise InputError(self.origin, "its cameras are not side by side", "Calibrate a horizontal rig")
-        eyes = [(parts[f"K{eye}"], parts.get(f"D{eye}", np.zeros(5))) for eye in (1, 2)]
-        turns = cv2.stereoRectify(*eyes[0], *eyes[1], size, parts["R"], parts["T"].reshape(3, 1))[:2]
-        cameras = [
-            RawCamera(**Pinhole.fields_of(matrix), distortion=tuple(lens), rectified_from_raw=tuple(turn.ravel()))
-            for (matrix, lens), turn in zip(eyes, turns, strict=True)
+    def cropped(self, box: Box | None) -> "Description":
+        """For frames that show this box of the calibrated ones."""
+        if box is None:
+            return self
+        self._require_one_size(self.readings)
+        left, top, width, height = box
+        readings = [
+            replace(reading, cameras=reading.cameras.windowed(box, (width, height)), size=(width, height))
+            for reading in self.readings
+            if reading.size is None or (left + width <= reading.size[0] and top + height <= reading.size[1])
         ]
-        left, right = cameras[self._left_first(parts["T"][0] > 0)]
-        fields = Pinhole.fields_of(_covering(left, size)) | {"baseline_mm": float(np.linalg.norm(parts["T"]))}
-        return Calibration(size=size, rig=RectifiedRig.parse(fields, self.origin), raw=(left, right))
+        if not readings:
+            cause = f"--calibration-crop reaches outside its {_text(self.readings[0].size)} frames"
+            raise InputError(self.origin, cause, "Give X,Y,W,H in the pixels of the frames that were calibrated")
+        return self._with(readings)
+
+    def fitted(self, frame: Size, crop: Box | None = None, squeeze: tuple[int, int] = (1, 1)) -> "Description":
+        """For the pictures of one eye: its frames of this size, after a crop.
+
+        The files may describe the cropped picture or the whole frame, and an eye that shares a frame with the other
+        may have been squeezed by these factors.
+        """
+        exact = [reading for reading in self.readings if reading.size == frame]
+        kinds_with_exact_size = {reading.is_raw for reading in exact}
+        tried = [one for one in self.readings if one.size == frame or one.is_raw not in kinds_with_exact_size]
+        fits = [(reading, self._fit(reading, frame, crop, squeeze)) for reading in tried]
+        self._require_one_size([reading for reading, fit in fits if fit is not None])
+        fitted = [fit for _, fit in fits if fit is not None]
+        if not fitted:
+            raise self._misfit(tried[0], frame if crop is None else crop[2:])
+        return self._with(fitted)
+
+    def _fit(self, reading: Reading, frame: Size, crop: Box | None, squeeze: tuple[int, int]) -> Reading | None:
+        require_plausible_view(reading.cameras, reading.size or frame, self.origin)
+        picture = frame if crop is None else crop[2:]
+        for shown in (picture, frame):
+            for unsqueezed in (shown, (shown[0] * squeeze[0], shown[1] * squeeze[1])):
+                calibrated = reading.size or unsqueezed
+                if same_shape(calibrated, unsqueezed) and (reading.size or _is_centred(reading.cameras, calibrated)):
+                    cameras = reading.cameras.windowed((0, 0, *calibrated), shown)
+                    if crop is not None and shown != picture:
+                        cameras = cameras.windowed(crop, picture)
+                    scaled_from = None if calibrated == unsqueezed else calibrated
+                    return replace(reading, cameras=cameras, size=picture, scaled_from=scaled_from)
+        return None
+
+    def _misfit(self, reading: Reading, picture: Size) -> InputError:
+        if reading.size is not None:
+            cause = f"it is for {_text(reading.size)} frames, and {_text(picture)} has another aspect ratio"
+            return InputError(self.origin, cause, f"If the footage is padded, --crop it. {_IF_CROPPED}")
+        x, y = _principal_point(reading.cameras)
+        cause = (
+            f"it states no size, and its principal point ({x:.0f}, {y:.0f}) is far from the middle of {_text(picture)}"
+        )
+        remedy = f"If the footage was resized, give the original size with --calibration-size WxH. {_IF_CROPPED}"
+        return InputError(self.origin, cause, remedy)
+
+    def _require_one_size(self, readings: Sequence[Reading]) -> None:
+        """A camera's video modes can share a shape and still see different parts of its sensor."""
+        for raw in (True, False):
+            sizes = list(dict.fromkeys(_text(reading.size) for reading in readings if reading.is_raw == raw))
+            if len(sizes) > 1:
+                cause = f"it describes frames of several sizes ({', '.join(sizes)})"
+                raise InputError(self.origin, cause, "Say which were recorded with --calibration-size WxH")
+
+    def stated_size(self) -> Size:
+        """The size of the frames that the likeliest reading is for."""
+        self._require_one_size(self.readings)
+        size = self.readings[0].size
+        if size is None:
+            remedy = "Pass size=(width, height), or pass the file itself as calibration= to fit it to the footage"
+            raise InputError(self.origin, "it states no image size", remedy)
+        return size
+
+    def settle(self, reading: Reading) -> Calibration:
+        """One of the fitted readings as a calibration, unless its lens model is still a guess."""
+        if reading.lens_is_open:
+            cause = (
+                "its four distortion coefficients can belong to either of OpenCV's lens models, and nothing says which"
+            )
+            remedy = "Pass --lens fisheye if they come from cv2.fisheye, or --lens standard if they are k1, k2, p1, p2"
+            raise InputError(self.origin, cause, remedy)
+        reading.cameras.announce_exchange(self.origin)
+        return calibration_of(reading)
 
 
-def _covering(camera: RawCamera, size: Size) -> Array:
-    """A rectified camera matrix that keeps all that a raw camera sees, short of halving its detail."""
-    last = np.array(size) - 1.0
-    rim = np.array([(x, y) for x in np.linspace(0, 1, 5) for y in np.linspace(0, 1, 5)]) * last
-    rays = camera.rays(rim) @ camera.rotation.T
-    plane = rays[:, :2] / rays[:, 2:]
-    focal = np.array([camera.focal_px, camera.focal_y_px])
-    reach = 0.7 * last / focal  # a lens model can fold over in the corners
-    middle = plane[len(plane) // 2]
-    low, high = np.fmax(plane.min(0), middle - reach), np.fmin(plane.max(0), middle + reach)
-    focal = focal * (last / focal / np.maximum(high - low, 1e-6)).min()
-    return camera_matrix(*focal, *(last / 2 - focal * (low + high) / 2))
+def calibration_of(reading: Reading) -> Calibration:
+    """A fitted reading's calibration."""
+    assert reading.size is not None
+    return Calibration.of(reading.cameras, reading.size)
+
+
+def only_raw_cameras(origin: object) -> InputError:
+    """The error for frames that are said to be rectified, when only the raw cameras are known."""
+    cause = "it describes raw cameras only, and every tool rectifies those to a focal length of its own"
+    return InputError(origin, cause, "Give the rectified frames' own calibration (P1 and P2), or use the raw frames")
 
 
 def read_calibration(
-    files: PathLike | Sequence[PathLike], size: Size | None = None, raw: bool | None = None
+    files: PathLike | Sequence[PathLike],
+    size: Size | None = None,
+    raw: bool | None = None,
+    baseline_mm: float | None = None,
+    lens: LensModel | None = None,
 ) -> Calibration:
-    """A calibration for frames of `size`, by default the size that it states, and raw if it can be."""
-    description = Description.read(files)
-    raw = description.kinds[0] if raw is None else raw
-    if size is None:
-        stated = description.parts.get("size" if raw else "rectified_size", description.parts.get("size"))
-        if stated is None:
-            raise InputError(description.origin, "it states no image size", "Give the size of the frames")
-        size = round(stated[0]), round(stated[1])
-    return description.fit(raw, size) if raw in description.kinds else description.fit(not raw, size).rectified()
+    """A rig from one file, from several that describe it together, or from a folder of them.
+
+    size: the frames' width and height. By default it is the size that the files state.
+    raw: of files that describe both raw and rectified frames, which are meant. By default the raw ones are.
+    baseline_mm: the true baseline, for files in an unknown unit.
+    lens: "standard" or "fisheye", for four distortion coefficients whose model the files do not name.
+
+    >>> from pathlib import Path
+    >>> _ = Path("rig.yaml").write_text("{fx: 600, fy: 600, cx: 320, cy: 240, size: [640, 480], baseline_m: 0.005}")
+    >>> read_calibration("rig.yaml").describe()
+    'rectified 640x480, focal 600.0 px, baseline 5.000 mm'
+    >>> read_calibration("rig.yaml", size=(320, 240)).rig.focal_px
+    300.0
+    """
+    description = Description.of_files(named_files(files), baseline_mm)
+    description = description.for_left_folder("").of_kind(raw).with_lens(lens)
+    width, height = size or description.stated_size()
+    fitted = description.fitted((width, height))
+    return fitted.settle(fitted.readings[0])
+
+
+def _check_given_baseline(baseline_mm: float | None) -> None:
+    if baseline_mm is not None:
+        require_plausible_baseline(baseline_mm, "--baseline-mm", "Give the baseline in millimetres")
+
+
+def _text(size: Size | None) -> str:
+    return "unknown" if size is None else f"{size[0]}x{size[1]}"
+
+
+def _principal_point(cameras: StereoCameras) -> Array:
+    return (cameras.left.matrix[:2, 2] + cameras.right.matrix[:2, 2]) / 2
+
+
+def _is_centred(cameras: StereoCameras, size: Size) -> bool:
+    """Resizing the frames moves the principal point off centre on both axes, in the same direction."""
+    offsets = _principal_point(cameras) / size - 0.5
+    looks_resized = offsets.prod() > 0 and np.abs(offsets).min() > _FURTHEST_OFF_CENTRE_ON_BOTH_AXES
+    return bool(np.abs(offsets).max() < _FURTHEST_OFF_CENTRE and not looks_resized)

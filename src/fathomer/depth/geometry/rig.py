@@ -1,61 +1,31 @@
-"""Stereo geometry: a rectified rig, and the raw cameras behind it."""
+"""A stereo rig for frames of one size: the rectified camera pair, and the raw cameras behind it."""
 
-from functools import lru_cache
-from typing import Any, Self
+from typing import Self
 
-import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
-from fathomer.core.arrays import Array, Size, size_of
-from fathomer.core.settings import Settings
-from fathomer.io.images import resize
+from fathomer.core.arrays import Array, Size
+from fathomer.core.errors import InputError
+from fathomer.core.settings import Settings, integers
+from fathomer.depth.geometry.cameras import Box, Pinhole, RawCamera, StereoCameras, camera_matrix, rotation_matrix
+from fathomer.depth.geometry.lenses import LensModel
+from fathomer.depth.geometry.plausibility import require_plausible_baseline, require_plausible_view
 
-Box = tuple[int, int, int, int]
-"""Left, top, width and height in pixels."""
-_ASPECT_TOLERANCE = 0.012
+_ASPECT_TOLERANCE = 0.012  # encoders pad 1080 rows to 1088
+_WIDEST_RECTIFIED_VIEW = 1.4  # in widths of the raw frame at its own focal length; wider would halve its pixels
 
 
 def same_shape(a: tuple[float, float], b: tuple[float, float]) -> bool:
-    """Whether one image size is the other resized, up to rounding."""
-    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) <= _ASPECT_TOLERANCE + 0.5 / min(*a, *b)
+    """Whether one image size is the other resized, up to rounding.
 
-
-class Pinhole(Settings):
-    """Intrinsics in pixels; the centre of the first pixel is (0, 0)."""
-
-    focal_px: float = Field(gt=0)
-    focal_y_px: float = Field(gt=0)
-    centre_x_px: float
-    centre_y_px: float
-
-    @property
-    def matrix(self) -> Array:
-        """The 3 x 3 camera matrix."""
-        return np.array([[self.focal_px, 0, self.centre_x_px], [0, self.focal_y_px, self.centre_y_px], [0, 0, 1]])
-
-    @staticmethod
-    def fields_of(matrix: Array) -> dict[str, Any]:
-        """The fields for a camera or projection matrix."""
-        values = matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2]
-        return dict(zip(Pinhole.model_fields, map(float, values), strict=True))
-
-    def windowed(self, box: Box, size: Size) -> Self:
-        """For the image cropped to `box` and then resized to `size`."""
-        scale_x, scale_y = size[0] / box[2], size[1] / box[3]
-        return self.model_copy(
-            update={
-                "focal_px": self.focal_px * scale_x,
-                "focal_y_px": self.focal_y_px * scale_y,
-                "centre_x_px": (self.centre_x_px - box[0] + 0.5) * scale_x - 0.5,
-                "centre_y_px": (self.centre_y_px - box[1] + 0.5) * scale_y - 0.5,
-            }
-        )
-
-    def rays(self, pixels: Array) -> Array:
-        """The directions, with Z = 1, of N x 2 pixels (x, y)."""
-        plane = (pixels - (self.centre_x_px, self.centre_y_px)) / (self.focal_px, self.focal_y_px)
-        return np.column_stack([plane, np.ones(len(plane))])
+    >>> same_shape((1280, 1024), (320, 256)), same_shape((1280, 1024), (1280, 720))
+    (True, False)
+    """
+    stretch = (a[0] / a[1]) / (b[0] / b[1])
+    rounding = 0.5 / min(*a, *b)
+    return abs(stretch - 1) <= _ASPECT_TOLERANCE + rounding
 
 
 class RectifiedRig(Pinhole):
@@ -64,6 +34,13 @@ class RectifiedRig(Pinhole):
     baseline_mm: float = Field(gt=0)
     disparity_offset_px: float = 0.0  # right principal point minus left
 
+    def eye(self, eye: int) -> Pinhole:
+        """The left (0) or right (1) camera."""
+        matrix = self.matrix
+        if eye == 1:
+            matrix[0, 2] += self.disparity_offset_px
+        return Pinhole(**Pinhole.fields_of(matrix))
+
     def windowed(self, box: Box, size: Size) -> Self:
         offset = self.disparity_offset_px * size[0] / box[2]
         return super().windowed(box, size).model_copy(update={"disparity_offset_px": offset})
@@ -71,7 +48,8 @@ class RectifiedRig(Pinhole):
     def depth_mm(self, disparity_px: Array) -> Array:
         """Depth along the optical axis; NaN where the rays do not meet in front of the rig."""
         parallax = disparity_px + self.disparity_offset_px
-        if not np.min(parallax, initial=1) > 0:
+        all_in_front = np.min(parallax, initial=1) > 0  # the usual case, which spares a copy
+        if not all_in_front:
             parallax = np.where(parallax > 0, parallax, np.nan)
         return self.focal_px * self.baseline_mm / parallax
 
@@ -80,44 +58,75 @@ class RectifiedRig(Pinhole):
         return self.focal_px * self.baseline_mm / depth_mm - self.disparity_offset_px
 
 
-class RawCamera(Pinhole):
-    """One eye before rectification."""
-
-    distortion: tuple[float, ...]  # OpenCV's coefficients
-    rectified_from_raw: tuple[float, ...] = Field(min_length=9, max_length=9)
-
-    @property
-    def rotation(self) -> Array:
-        """Turns this camera's directions into the rectified camera's."""
-        return np.reshape(self.rectified_from_raw, (3, 3))
-
-    def rays(self, pixels: Array) -> Array:
-        points = np.asarray(pixels, np.float64).reshape(-1, 1, 2)
-        plane = cv2.undistortPoints(points, self.matrix, np.array(self.distortion)).reshape(-1, 2)
-        # OpenCV stops after five iterations, which leaves pixels of error in a wide lens's corners.
-        still = np.zeros(3)
-        for _ in range(3):
-            rays = np.column_stack([plane, np.ones(len(plane))])
-            seen = cv2.projectPoints(rays, still, still, self.matrix, np.array(self.distortion))[0]
-            plane = plane + (points - seen).reshape(-1, 2) / (self.focal_px, self.focal_y_px)
-        return np.column_stack([plane, np.ones(len(plane))])
-
-
 class Calibration(Settings):
-    """A rig for frames of one size. With `raw` cameras, those frames need rectifying."""
+    """A rig for frames of one size. With `raw` cameras, those frames need rectifying.
+
+    Make one with `read_calibration` or `from_matrices`, and pass it wherever `calibration=` is taken.
+    """
 
     size: Size
     rig: RectifiedRig
     raw: tuple[RawCamera, RawCamera] | None = None
+
+    @classmethod
+    def from_matrices(
+        cls,
+        K1: ArrayLike,
+        D1: ArrayLike,
+        K2: ArrayLike,
+        D2: ArrayLike,
+        R: ArrayLike,
+        T: ArrayLike,
+        size: Size,
+        lens: LensModel | None = None,
+    ) -> "Calibration":
+        """From what `cv2.stereoCalibrate` returns, with T in millimetres, for frames of `size` (width, height).
+
+        R may be a rotation vector. With four distortion coefficients, pass `lens="fisheye"` if they come from
+        `cv2.fisheye`, or `lens="standard"` if they are k1, k2, p1 and p2.
+
+        >>> K = [[500, 0, 319.5], [0, 500, 239.5], [0, 0, 1]]
+        >>> Calibration.from_matrices(K, np.zeros(5), K, np.zeros(5), np.eye(3), [-4, 0, 0], (640, 480)).describe()
+        'rectified 640x480, focal 500.0 px, baseline 4.000 mm'
+        """
+        origin = "Calibration.from_matrices"
+        width, height = integers(size, f"{origin}: size", "WxH")
+        matrices = _numbers(K1, "K1", 9).reshape(3, 3), _numbers(K2, "K2", 9).reshape(3, 3)
+        distortions = _numbers(D1, "D1"), _numbers(D2, "D2")
+        if lens is None and any(len(values) == 4 and values.any() for values in distortions):
+            cause = "four distortion coefficients can belong to either of OpenCV's lens models"
+            raise InputError(origin, cause, 'Pass lens="fisheye" or lens="standard"')
+        rotation, translation = rotation_matrix(_numbers(R, "R", 9, 3)), _numbers(T, "T", 3)
+        cameras = StereoCameras.from_matrices(matrices, distortions, rotation, translation, lens or "standard", origin)
+        require_plausible_baseline(cameras.baseline_mm, origin, "Give T in millimetres")
+        require_plausible_view(cameras, (width, height), origin)
+        cameras.announce_exchange(origin)
+        return cls.of(cameras, (width, height))
+
+    @classmethod
+    def of(cls, cameras: StereoCameras, size: Size) -> "Calibration":
+        """For these cameras' frames. Raw ones are rectified so that the whole left view is kept."""
+        if cameras.raw is None:
+            matrix, offset_px = cameras.left.matrix, cameras.right.centre_x_px - cameras.left.centre_x_px
+        else:
+            matrix, offset_px = _covering_matrix(cameras.raw[0], size), 0.0
+        rig = RectifiedRig(**Pinhole.fields_of(matrix), baseline_mm=cameras.baseline_mm, disparity_offset_px=offset_px)
+        return cls(size=size, rig=rig, raw=cameras.raw)
 
     @property
     def camera(self) -> Pinhole:
         """The left camera of the frames as they are given."""
         return self.rig if self.raw is None else self.raw[0]
 
+    @property
+    def cameras(self) -> StereoCameras:
+        """Both cameras of the frames as they are given."""
+        left, right = self.raw or (self.rig.eye(0), self.rig.eye(1))
+        return StereoCameras(left, right, self.rig.baseline_mm)
+
     def windowed(self, box: Box, size: Size) -> "Calibration":
         """For frames cropped to `box` and then resized to `size`."""
-        raw = None if self.raw is None else (self.raw[0].windowed(box, size), self.raw[1].windowed(box, size))
+        raw = None if self.raw is None else self.cameras.windowed(box, size).raw
         return Calibration(size=size, rig=self.rig.windowed(box, size), raw=raw)
 
     def resized(self, size: Size) -> "Calibration":
@@ -131,69 +140,40 @@ class Calibration(Settings):
     def describe(self) -> str:
         """One line for people."""
         kind = "rectified" if self.raw is None else "raw"
-        rig = self.rig
-        return f"{kind} {self.size[0]}x{self.size[1]}, focal {rig.focal_px:.1f} px, baseline {rig.baseline_mm:.3f} mm"
+        if self.raw is not None and self.raw[0].lens_model == "fisheye":
+            kind = "raw fisheye"
+        width, height = self.size
+        return f"{kind} {width}x{height}, focal {self.rig.focal_px:.1f} px, baseline {self.rig.baseline_mm:.3f} mm"
 
 
-def rectify(image: Array, calibration: Calibration | None, eye: int = 0, size: Size | None = None) -> Array:
-    """One eye's frame, rectified if it is raw, at `size`."""
-    size = size or size_of(image)
-    image = resize(image, size)
-    if calibration is None or calibration.raw is None:
-        return image
-    return cv2.remap(image, *rectifying_maps(calibration.resized(size), eye), cv2.INTER_LINEAR)
+def _numbers(values: ArrayLike, name: str, *counts: int) -> Array:
+    """An argument of `from_matrices` as a flat array, of one of these lengths if any are given."""
+    subject = f"Calibration.from_matrices: {name}"
+    try:
+        numbers = np.array(values, float).ravel()
+    except (TypeError, ValueError):
+        raise InputError(subject, "it is not an array of numbers", "Pass it as OpenCV returned it") from None
+    if not np.isfinite(numbers).all():
+        raise InputError(subject, "it holds a value that is not a usable number", "Calibrate again")
+    if counts and len(numbers) not in counts:
+        cause = f"it has {len(numbers)} numbers instead of {counts[0]}"
+        raise InputError(subject, cause, "Pass K1, D1, K2, D2, R, T and the size, in this order")
+    return numbers
 
 
-@lru_cache(maxsize=8)
-def rectifying_maps(calibration: Calibration, eye: int) -> tuple[Array, Array]:
-    """The raw x and y of every rectified pixel."""
-    assert calibration.raw is not None
-    camera, matrix = calibration.raw[eye], calibration.rig.matrix
-    matrix[0, 2] += eye * calibration.rig.disparity_offset_px
-    distortion = np.array(camera.distortion)
-    return cv2.initUndistortRectifyMap(
-        camera.matrix, distortion, camera.rotation, matrix, calibration.size, cv2.CV_32FC1
-    )
+def _covering_matrix(camera: RawCamera, size: Size) -> Array:
+    """A rectified camera matrix that keeps all that a raw camera sees, short of halving its detail."""
+    last_pixel = np.array(size) - 1.0
+    shares = np.linspace(0, 1, 5)
+    grid = np.array([(x, y) for x in shares for y in shares]) * last_pixel
+    rays = camera.nearest_rays(grid) @ camera.rotation.T
+    seen = rays[:, :2] / np.maximum(rays[:, 2:], 1e-6)
 
-
-def ray_image(camera: Pinhole, size: Size, step: int = 8) -> Array:
-    """H x W x 3 float32 directions with Z = 1, computed every `step` pixels and interpolated."""
-    columns, rows = (np.arange(-1, -(-length // step) + 1) * step + (step - 1) / 2 for length in size)
-    pixels = np.stack(np.meshgrid(columns, rows), -1)
-    rays = camera.rays(pixels.reshape(-1, 2)).reshape(len(rows), len(columns), 3).astype(np.float32)
-    return cv2.resize(rays, None, fx=step, fy=step)[step : step + size[1], step : step + size[0]]
-
-
-@lru_cache(maxsize=4)
-def unrectifying_maps(calibration: Calibration, rectified_size: Size) -> tuple[Array, Array]:
-    """For every raw left pixel: its (x, y) in a rectified map of that size, and raw Z over rectified Z.
-
-    The ratio is NaN where the pixel lies outside the rectified frame.
-    """
-    assert calibration.raw is not None
-    camera = calibration.raw[0]
-    projection = calibration.resized(rectified_size).rig.matrix @ camera.rotation
-    points = cv2.transform(ray_image(camera, calibration.size), projection)
-    ratio = 1 / points[..., 2]
-    positions = points[..., :2] * ratio[..., None]
-    width, height = rectified_size
-    ratio[cv2.inRange(positions, (-1.5, -1.5), (width + 0.5, height + 0.5)) == 0] = np.nan
-    return positions, ratio
-
-
-def unrectify(values: Array, calibration: Calibration | None, size: Size) -> Array:
-    """A map over the rectified frame, at any resolution, resampled to the given frame's pixels."""
-    if calibration is None or calibration.raw is None:
-        return cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
-    positions, _ = unrectifying_maps(calibration.resized(size), size_of(values))
-    return cv2.remap(values, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
-def unrectified_depth(disparity_px: Array, calibration: Calibration, rectified_size: Size) -> Array:
-    """Z in the camera of the given frame, from a disparity that `unrectify` brought from a map of that size."""
-    depth = calibration.rig.depth_mm(disparity_px)
-    return (
-        depth
-        if calibration.raw is None
-        else np.multiply(depth, unrectifying_maps(calibration, rectified_size)[1], out=depth)
-    )
+    focal = np.array([camera.focal_px, camera.focal_y_px])
+    raw_extent = last_pixel / focal
+    middle = seen[len(seen) // 2]
+    low = np.maximum(seen.min(axis=0), middle - _WIDEST_RECTIFIED_VIEW * raw_extent / 2)
+    high = np.minimum(seen.max(axis=0), middle + _WIDEST_RECTIFIED_VIEW * raw_extent / 2)
+    zoom = (raw_extent / np.maximum(high - low, 1e-6)).min()
+    centre = last_pixel / 2 - zoom * focal * (low + high) / 2
+    return camera_matrix(*(zoom * focal), *centre)

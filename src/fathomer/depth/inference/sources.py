@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fathomer.depth.data.pairing import left_frames
+from fathomer.depth.data.one_eye import left_frames
 from fathomer.io.bags import is_bag
 from fathomer.io.frames import Frame, Frames, Selection, select
 from fathomer.io.sources import Stream, open_frames

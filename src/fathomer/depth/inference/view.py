@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.data.capture import SQUEEZE, Capture, find_crop, find_packing, halves_look_alike, is_combed, unpack
+from fathomer.depth.data.fitting import calibration_for
 from fathomer.depth.data.options import OneEyeOptions, Packing
 from fathomer.depth.data.overlay import Overlay
-from fathomer.depth.data.source import fitting_calibrations, given_description
 from fathomer.depth.details import DepthDetails, KnownRig
 from fathomer.depth.geometry.rig import Calibration, same_shape
 from fathomer.depth.inference.options import PredictOptions
@@ -48,8 +48,7 @@ def resolve_view(details: DepthDetails, frame: Array, options: PredictOptions, o
     )
     if names_calibration:
         trained_raw = any(rig.calibration is not None and rig.calibration.raw is not None for rig in details.rigs)
-        fitted = fitting_calibrations(given_description(options, capture.picture_size), capture, options)
-        view = View(capture, min(fitted, key=lambda c: (c.raw is not None) != trained_raw), details.rigs[0].overlay)
+        view = View(capture, calibration_for(options, capture, prefer_raw=trained_raw), details.rigs[0].overlay)
     else:
         options.refuse(["baseline_mm", "calibration_size"], because="the model's own calibration is used")
         view = _view_of_known_rig(details, capture, origin)
