@@ -124,3 +124,13 @@ def without_tracing(monkeypatch):
         return export(*arguments, **options)
 
     monkeypatch.setattr(torch.onnx, "export", by_torch_export_only)
+
+
+@pytest.fixture(scope="session")
+def dinov2_folder(tmp_path_factory):
+    """A tiny DINOv2 with random weights."""
+    transformers = pytest.importorskip("transformers")
+    config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56)
+    folder = tmp_path_factory.mktemp("dinov2")
+    transformers.Dinov2Model(config).save_pretrained(folder)
+    return folder

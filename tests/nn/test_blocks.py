@@ -4,7 +4,6 @@ import torch
 from fathomer.nn.attention import EfficientAttention
 from fathomer.nn.blocks import Node, WiredBlock
 from fathomer.nn.pruning import prune_block
-from fathomer.nn.sampling import affine_grid
 from fathomer.nn.wiring import WiringSettings
 from fathomer.runtime.model_folder import Wiring
 
@@ -46,10 +45,3 @@ def test_pruning_drops_the_weak_branch_and_keeps_the_function():
     prune_block(block, 0.75)
     assert block.wiring == Wiring(nodes=3, edges=((0, 1), (1, 2)))
     torch.testing.assert_close(block(x), before)
-
-
-def test_affine_grid_is_pytorchs():
-    affines = torch.arange(12.0).view(2, 2, 3)
-    torch.testing.assert_close(
-        affine_grid(affines, 3, 5), torch.nn.functional.affine_grid(affines, [2, 1, 3, 5], align_corners=False)
-    )

@@ -13,7 +13,6 @@ import torch
 
 import fathomer
 from fathomer.core.settings import merged
-from fathomer.training.cluster import Launch, current_launch
 from tests.support import TINY_DEPTH, TINY_PAPER, TINY_SONAR, fathomer_process
 
 
@@ -29,14 +28,6 @@ def wait_for(path, processes):
 def config_file(folder, config):
     (folder / "config.json").write_text(json.dumps(config))
     return folder / "config.json"
-
-
-def test_slurm_tasks_are_recognised(monkeypatch):
-    for name, value in {"SLURM_NTASKS": 8, "SLURM_NNODES": 2, "SLURM_PROCID": 5}.items():
-        monkeypatch.setenv(name, str(value))
-    assert current_launch() == Launch()
-    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "8")
-    assert current_launch() == Launch("slurm", 5, 2, 4)
 
 
 @pytest.mark.slow
@@ -57,7 +48,6 @@ def test_slurm_processes_end_a_time_budget_together(footage, tmp_path):
     slurm = {
         "SLURM_NTASKS": 2,
         "SLURM_STEP_NUM_TASKS": 2,
-        "SLURM_NTASKS_PER_NODE": 2,
         "SLURM_NNODES": 1,
         "SLURM_NODEID": 0,
     }

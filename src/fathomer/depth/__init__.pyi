@@ -8,6 +8,6 @@ from .inference.cloud import write_ply as write_ply
 from .inference.model import DepthModel as DepthModel
 from .inference.outputs import predict as predict
 from .inference.result import Prediction as Prediction
+from .training.pruning import prune as prune
 from .training.train import train as train
-from .training.tuning import prune as prune
 from .training.tuning import tune as tune

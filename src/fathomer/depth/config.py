@@ -1,14 +1,38 @@
 """The depth pipeline's settings and presets."""
 
+from operator import attrgetter
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, SerializationInfo, field_serializer, model_validator
 
 from fathomer.core.arrays import Size
 from fathomer.core.settings import Settings, merged
+from fathomer.depth.data.options import ConfiguredSource
+from fathomer.depth.details import GRAPH
+from fathomer.nn.pretrained import PretrainedName
 from fathomer.nn.wiring import WiringSettings
 from fathomer.training.config import RunConfig
 from fathomer.training.run import Pipeline
+
+Recipe = Literal["paper", "guided"]
+
+DISCRIMINATOR_SCALES = 4
+_RESNET_STAGES = 5
+_SIDE_MULTIPLE, _SHORTEST_SIDE, _LONGEST_SIDE = 16, 32, 4096  # of the network's input
+
+# Each recipe trains one kind of output, whose name is what settings and models store.
+_RECIPES: dict[str, Recipe] = {"both-eyes": "paper", "uncertainty": "guided"}
+_SETTINGS_OF_ONE_RECIPE = {
+    "paper": ("loss.consistency", "loss.adversarial", "loss.feature"),
+    "guided": (
+        "loss.hints",
+        "loss.masks",
+        "loss.ignore_brightness",
+        "augmentation.warp",
+        "augmentation.full_variation",
+    ),
+}
 
 
 class NetworkSettings(Settings):
@@ -22,7 +46,7 @@ class NetworkSettings(Settings):
     attention_from: int = 0  # the first wired stage that has attention
     activation: Literal["elu", "relu"] = "elu"
     stem_width: int = Field(default=0, ge=0)  # a first convolution of stride 4, ahead of the wired stages
-    pretrained: str | None = None  # a DINOv2 folder or hub name, whose features join the encoder's
+    pretrained: PretrainedName | None = None  # a DINOv2 folder or hub name, whose features join the encoder's
     decoder: Literal["shuffle", "wired", "interpolate"] = "shuffle"
     decoder_widths: tuple[PositiveInt, ...] = (256, 256, 128, 64, 32)  # coarsest first
     upsampled_widths: tuple[PositiveInt, ...] = (128, 64, 32, 16, 8)
@@ -30,7 +54,7 @@ class NetworkSettings(Settings):
     skip_widths: tuple[PositiveInt, ...] | None = (512, 256, 128, 64, 32)  # None for plain skips
     scales: int = Field(default=4, ge=1)  # how many of the last stages predict
     feed_disparity: bool = True  # each prediction is an input of the next stage
-    output: Literal["both-eyes", "uncertainty"] = "both-eyes"
+    output: Literal["both-eyes", "uncertainty"] = "both-eyes"  # of the paper's recipe, or of the guided one
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -39,12 +63,11 @@ class NetworkSettings(Settings):
             raise ValueError("give one odd kernel for each width")
         if len(self.upsampled_widths) != stages or len(self.skip_widths or self.decoder_widths) != stages:
             raise ValueError("decoder_widths, upsampled_widths and skip_widths must be equally long")
-        if not self.scales <= stages <= (5 if self.encoder == "resnet18" else len(self.widths)):
+        encoder_stages = _RESNET_STAGES if self.encoder == "resnet18" else len(self.widths)
+        if not self.scales <= stages <= encoder_stages:
             raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
         if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
             raise ValueError("heads must divide every width")
-        if self.output == "uncertainty" and (self.scales > 1 or self.feed_disparity):
-            raise ValueError("the uncertainty output has one scale, and feeds no disparity back")
         return self
 
 
@@ -53,13 +76,13 @@ class LossSettings(Settings):
 
     reconstruction: float = Field(default=0.85, ge=0)
     smoothness: float = Field(default=1.0, ge=0)
-    consistency: float = Field(default=1.0, ge=0)  # needs the both-eyes output, as the next three do
+    consistency: float = Field(default=1.0, ge=0)  # the paper's recipe only, as are the next five
     adversarial: float = Field(default=0.0, ge=0)
     feature: float = Field(default=0.0, ge=0)
-    feature_from_epoch: float = 10
+    feature_from_epoch: float = 10  # the discriminator's head start
     feature_from_share: float = 0.05  # under a time budget: 10 of the paper's 200 epochs
     discriminator_widths: tuple[PositiveInt, ...] = Field(default=(32, 64, 128, 256, 256), min_length=5, max_length=5)
-    hints: float = Field(default=0.0, ge=0)  # needs the uncertainty output, as the next two do
+    hints: float = Field(default=0.0, ge=0)  # the guided recipe only, as are the next two
     masks: bool = False  # leave out borders, highlights and pixels that one eye sees
     ignore_brightness: bool = False  # compare local contrast instead of grey levels
 
@@ -71,8 +94,8 @@ class AugmentationSettings(Settings):
     colour: float = Field(default=0.5, ge=0, le=1)  # probability
     gamma: float = Field(default=0.2, ge=0, lt=1)  # 1 plus or minus this, as is the next
     channel_gain: float = Field(default=0.2, ge=0, lt=1)
-    brightness: tuple[float, float] = (0.5, 2.0)
-    warp: float = Field(default=0.0, ge=0, le=1)  # probability of the next three; needs the uncertainty output
+    brightness: tuple[float, float] = (0.5, 2.0)  # the lowest and the highest gain
+    warp: float = Field(default=0.0, ge=0, le=1)  # probability of the next three; the guided recipe only
     shift: float = Field(default=0.1, ge=0)  # share of the image
     turn_rad: float = Field(default=0.2, ge=0)
     zoom: float = Field(default=0.2, ge=0)  # natural log of the largest factor; the target is as much nearer
@@ -80,9 +103,12 @@ class AugmentationSettings(Settings):
 
     def for_variation(self, variation: float) -> "AugmentationSettings":
         """A still camera's footage is fitted best as it is; varied footage needs help to generalise."""
-        strength = min(1.0, variation / self.full_variation) if self.full_variation else 1.0
-        changes = {name: getattr(self, name) * strength for name in ("colour", "shift", "turn_rad", "zoom")}
-        return self.model_copy(update=changes | {"flip": self.flip * (strength > 0.5)})
+        if variation >= self.full_variation:
+            return self
+        strength = variation / self.full_variation
+        weaker = {name: getattr(self, name) * strength for name in ("colour", "shift", "turn_rad", "zoom")}
+        weaker["flip"] = self.flip if strength > 0.5 else 0.0  # a mirror image cannot be made milder
+        return self.model_copy(update=weaker)
 
 
 class DepthConfig(RunConfig):
@@ -94,32 +120,66 @@ class DepthConfig(RunConfig):
     loss: LossSettings = LossSettings()
     augmentation: AugmentationSettings = AugmentationSettings()
     validation_share: float = Field(default=0.1, gt=0, lt=1)
-    sources: tuple[dict[str, Any], ...] = ()  # footage from several rigs: `data`, and how to read it
+    sources: tuple[ConfiguredSource, ...] = ()  # footage from several rigs: `data`, and how to read it
+
+    @property
+    def recipe(self) -> Recipe:
+        """Which job trains the network."""
+        return _RECIPES[self.network.output]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.size and any(side % 16 or not 32 <= side <= 4096 for side in self.size):
-            raise ValueError("size must be multiples of 16, from 32 to 4096")
-        loss = self.loss
-        if self.network.output == "both-eyes":
-            augmentation = self.augmentation
-            if loss.hints or loss.masks or loss.ignore_brightness or augmentation.warp or augmentation.full_variation:
-                raise ValueError(
-                    "hints, masks, ignore_brightness, warp and full_variation need network.output: uncertainty"
-                )
-        elif loss.consistency or loss.adversarial or loss.feature:
-            raise ValueError("consistency, adversarial and feature need network.output: both-eyes")
-        if loss.feature and not loss.adversarial:
+        if self.size and any(
+            side % _SIDE_MULTIPLE or not _SHORTEST_SIDE <= side <= _LONGEST_SIDE for side in self.size
+        ):
+            raise ValueError(f"size must be multiples of {_SIDE_MULTIPLE}, from {_SHORTEST_SIDE} to {_LONGEST_SIDE}")
+        for output, recipe in _RECIPES.items():
+            turned_on = [name for name in _SETTINGS_OF_ONE_RECIPE[recipe] if attrgetter(name)(self)]
+            if turned_on and recipe != self.recipe:
+                raise ValueError(f"only the {recipe} recipe (network.output: {output}) has {', '.join(turned_on)}")
+        if self.recipe == "guided" and (self.network.scales > 1 or self.network.feed_disparity):
+            raise ValueError("the guided recipe predicts at one scale, and feeds no disparity back")
+        if self.loss.feature and not self.loss.adversarial:
             raise ValueError("the feature loss needs the adversarial loss to train its discriminator")
-        if loss.adversarial and self.network.scales != 4:
-            raise ValueError("the discriminator needs four scales")
+        if self.loss.adversarial and self.network.scales != DISCRIMINATOR_SCALES:
+            raise ValueError(f"the discriminator needs {DISCRIMINATOR_SCALES} scales")
         return self
 
+    @field_serializer("sources")
+    def _dump_sources(self, sources: tuple[ConfiguredSource, ...], info: SerializationInfo) -> list[dict[str, Any]]:
+        """No file gets the sources, since the name of some footage often holds a patient's."""
+        return [] if info.mode_is_json() else [source.given() for source in sources]
+
+    def inputs(self) -> list[Path]:
+        paths = [path for source in self.sources for path in (Path(source.data), *_calibration_files(source))]
+        if self.network.pretrained is not None and Path(self.network.pretrained).exists():
+            paths.append(Path(self.network.pretrained))
+        return paths
+
+    def with_paths_from(self, folder: Path) -> Self:
+        sources = []
+        for source in self.sources:
+            calibration = [folder / file.expanduser() for file in _calibration_files(source)] or source.calibration
+            sources.append(source.updated(data=folder / Path(source.data).expanduser(), calibration=calibration))
+        return self.model_copy(update={"sources": tuple(sources)})
+
     def input_size(self, picture: tuple[float, float]) -> Size:
-        """The network's input for pictures of this shape. Small pictures are not enlarged."""
-        scale = min(1.0, (self.pixels / (picture[0] * picture[1])) ** 0.5)
-        width, height = (max(32, 16 * round(side * scale / 16)) for side in picture)
-        return self.size or (width, height)
+        """The network's input for pictures of this shape. Small pictures are not enlarged.
+
+        >>> DepthConfig.parse(PRESETS["fast"] | {"preset": "fast"}, "the preset").input_size((1280, 1024))
+        (400, 320)
+        """
+        if self.size is not None:
+            return self.size
+        zoom = min(1.0, (self.pixels / (picture[0] * picture[1])) ** 0.5)
+        width, height = (max(_SHORTEST_SIDE, _SIDE_MULTIPLE * round(side * zoom / _SIDE_MULTIPLE)) for side in picture)
+        return width, height
+
+
+def _calibration_files(source: ConfiguredSource) -> list[Path]:
+    """None where the calibration is an object, or is left to be found."""
+    named = source.calibration if isinstance(source.calibration, list | tuple) else [source.calibration]
+    return [Path(file) for file in named if isinstance(file, str | Path)]
 
 
 _PAPER_SSIM: dict[str, Any] = {
@@ -133,7 +193,23 @@ _PAPER_SSIM: dict[str, Any] = {
     }
 }
 _PAPER = merged(_PAPER_SSIM, {"loss": {"adversarial": 1.0, "feature": 0.05}})
-_PLAIN_DECODER = {"decoder": "interpolate", "skip_widths": None}
+_MONODEPTH_NETWORK = {
+    "encoder": "vgg",
+    "widths": (32, 64, 128, 256, 512, 512, 512),
+    "kernels": (7, 5, 3, 3, 3, 3, 3),
+    "decoder": "interpolate",
+    "decoder_widths": (512, 512, 256, 128, 64, 32, 16),
+    "upsampled_widths": (512, 512, 256, 128, 64, 32, 16),
+    "skip_widths": None,
+}
+_RESNET_UNET_NETWORK = {
+    "encoder": "resnet18",
+    "decoder": "interpolate",
+    "decoder_widths": (256, 128, 64, 32, 16),
+    "upsampled_widths": (256, 128, 64, 32, 16),
+    "skip_widths": None,
+    "feed_disparity": False,
+}
 _FAST: dict[str, Any] = {
     "size": None,
     "network": {
@@ -174,7 +250,8 @@ _FAST: dict[str, Any] = {
         "learning_rate": 1.5e-3,
         "weight_decay": 0.05,
         "clip_norm": 1.0,
-        "freeze_statistics": 0.5,
+        "freeze_statistics": 0.5,  # a small batch's own mean hides the absolute scale
+        "statistics_batches": 16,
         "tolerance": 0.2,  # a few held-out pairs are a noisy judge, and the schedule ends at its best
     },
 }
@@ -187,30 +264,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper-no-skips": merged(_PAPER_SSIM, {"network": {"skip_widths": None}}),
     "fully-random": merged(_PAPER_SSIM, {"network": {"decoder": "wired"}}),
     "hybrid": merged(_PAPER_SSIM, {"network": {"encoder": "resnet18", "decoder": "wired"}}),
-    "monodepth": merged(
-        _PAPER_SSIM,
-        {
-            "network": _PLAIN_DECODER
-            | {
-                "encoder": "vgg",
-                "widths": (32, 64, 128, 256, 512, 512, 512),
-                "kernels": (7, 5, 3, 3, 3, 3, 3),
-                "decoder_widths": (512, 512, 256, 128, 64, 32, 16),
-                "upsampled_widths": (512, 512, 256, 128, 64, 32, 16),
-            }
-        },
-    ),
-    "resnet18-unet": merged(
-        _PAPER_SSIM,
-        {
-            "network": _PLAIN_DECODER
-            | {
-                "encoder": "resnet18",
-                "decoder_widths": (256, 128, 64, 32, 16),
-                "upsampled_widths": (256, 128, 64, 32, 16),
-                "feed_disparity": False,
-            }
-        },
-    ),
+    "monodepth": merged(_PAPER_SSIM, {"network": _MONODEPTH_NETWORK}),
+    "resnet18-unet": merged(_PAPER_SSIM, {"network": _RESNET_UNET_NETWORK}),
 }
-PIPELINE = Pipeline("depth", DepthConfig, PRESETS)
+PIPELINE = Pipeline("depth", DepthConfig, PRESETS, graphs=[GRAPH])

@@ -14,14 +14,18 @@ from fathomer.core.settings import Settings
 from fathomer.depth.data.capture import Capture
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.geometry.rig import Calibration
-from fathomer.runtime.out_of_distribution import Familiarity
+from fathomer.runtime.out_of_distribution import FeatureDistribution
 
 GRAPH = "depth.onnx"
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Turns parallax into one rig's disparity, in pixels of one width: gain x parallax - offset."""
+    """Turns parallax into one rig's disparity, in pixels of one width: gain x parallax - offset.
+
+    >>> Scale.of(calibration=None, reference_baseline_mm=None, width=640).disparity_px(0.05)
+    32.0
+    """
 
     gain_px: float
     offset_px: float
@@ -71,9 +75,9 @@ class DepthDetails(Settings):
 
     input_size: Size
     rigs: tuple[KnownRig, ...]
-    reference_baseline_mm: float | None
+    reference_baseline_mm: float | None  # None if the footage had no calibration
     parallax_range: tuple[float, float]  # low and high in the training footage, for colour scales
     error: ErrorModel = ErrorModel()
-    familiarity: Familiarity | None = None
-    pretrained_config: dict[str, Any] | None = None
-    flops: int = 0
+    familiarity: FeatureDistribution | None = None  # of the training frames, which tells unfamiliar ones
+    pretrained_config: dict[str, Any] | None = None  # DINOv2's architecture, if the network has it
+    flops: int = 0  # for one frame

@@ -9,17 +9,17 @@ class EfficientAttention(nn.Module):
     def __init__(self, channels: int, heads: int) -> None:
         super().__init__()
         self.heads, self.head_width = heads, channels // heads
-        self.keys = nn.Conv2d(channels, channels, 1, bias=False)  # a softmax over positions ignores a bias
-        self.queries = nn.Conv2d(channels, channels, 1)
-        self.values = nn.Conv2d(channels, channels, 1)
-        self.project = nn.Conv2d(channels, channels, 1)
+        self.keys = nn.Conv2d(channels, channels, kernel_size=1, bias=False)  # a softmax over positions ignores a bias
+        self.queries = nn.Conv2d(channels, channels, kernel_size=1)
+        self.values = nn.Conv2d(channels, channels, kernel_size=1)
+        self.project = nn.Conv2d(channels, channels, kernel_size=1)
 
     def forward(self, x: Tensor) -> Tensor:
         """B x C x H x W, in and out."""
-        split = (x.shape[0], self.heads, self.head_width, -1)
-        keys = self.keys(x).reshape(split).softmax(3)
-        queries = self.queries(x).reshape(split).softmax(2)
-        context = self.values(x).reshape(split) @ keys.transpose(2, 3)
+        by_head = (x.shape[0], self.heads, self.head_width, -1)  # the last axis is the H x W positions
+        keys = self.keys(x).reshape(by_head).softmax(dim=3)
+        queries = self.queries(x).reshape(by_head).softmax(dim=2)
+        context = self.values(x).reshape(by_head) @ keys.transpose(2, 3)
         return x + self.project((context @ queries).reshape(x.shape))
 
 
@@ -31,9 +31,9 @@ class SqueezeExcite(nn.Module):
         hidden = max(channels // reduction, 2)
         self.gate = nn.Sequential(
             nn.AdaptiveAvgPool2d(1),
-            nn.Conv2d(channels, hidden, 1, bias=False),
+            nn.Conv2d(channels, hidden, kernel_size=1, bias=False),
             nn.ReLU(),
-            nn.Conv2d(hidden, channels, 1, bias=False),
+            nn.Conv2d(hidden, channels, kernel_size=1, bias=False),
             nn.Sigmoid(),
         )
 

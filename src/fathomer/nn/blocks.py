@@ -17,14 +17,14 @@ def conv_unit(
 ) -> nn.Sequential:
     """Convolution, BatchNorm and an activation."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False),
         nn.BatchNorm2d(outputs),
         nn.ELU(inplace=True) if activation == "elu" else nn.ReLU(inplace=True),
     )
 
 
 class Node(nn.Module):
-    """Sums its inputs, each under its own sigmoid gate, and convolves the sum."""
+    """Sums its inputs, each under its own sigmoid gate, and convolves the sum. A source has one input and no gate."""
 
     def __init__(self, fan_in: int, operation: nn.Module) -> None:
         super().__init__()
@@ -49,10 +49,13 @@ class WiredBlock(nn.Module):
     ) -> None:
         super().__init__()
         self.connect(wiring)
-        self.nodes = nn.ModuleList(
-            Node(len(feed), conv_unit(outputs if feed else inputs, outputs, kernel, 1 if feed else stride, activation))
-            for feed in self.feeds
-        )
+        self.nodes = nn.ModuleList()
+        for feed in self.feeds:
+            if feed:
+                operation = conv_unit(outputs, outputs, kernel, activation=activation)
+            else:
+                operation = conv_unit(inputs, outputs, kernel, stride, activation)
+            self.nodes.append(Node(len(feed), operation))
 
     def connect(self, wiring: Wiring) -> None:
         """Say which node feeds which."""
@@ -62,25 +65,31 @@ class WiredBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         results: list[Tensor] = []
         for node, feed in zip(self.nodes, self.feeds, strict=True):
-            results.append(node([results[start] for start in feed] or [x]))
-        first, *others = (results[sink] for sink in self.sinks)
-        return sum(others, first) / len(self.sinks) if others else first
+            inputs = [results[start] for start in feed] if feed else [x]
+            results.append(node(inputs))
+        first, *others = [results[sink] for sink in self.sinks]
+        if not others:
+            return first
+        return sum(others, start=first) / len(self.sinks)
+
+    def gates_of(self, node: int) -> Tensor:
+        """The logits of the gates on a node's inputs, in the order of `feeds`. A source has none."""
+        return self.get_parameter(f"nodes.{node}.gates")
 
     def edge_weights(self) -> dict[tuple[int, int], float]:
         """Each edge's learned gate, from 0 to 1."""
-        return {
-            (start, end): weight
-            for end, feed in enumerate(self.feeds)
-            if feed
-            for start, weight in zip(feed, self.get_parameter(f"nodes.{end}.gates").sigmoid().tolist(), strict=True)
-        }
+        weights = {}
+        for end, feed in enumerate(self.feeds):
+            for position, start in enumerate(feed):
+                weights[start, end] = self.gates_of(end)[position].sigmoid().item()
+        return weights
 
 
 def wired_stage(
     wiring: Wiring, inputs: int, outputs: int, kernel: int, heads: int, activation: Activation = "elu"
 ) -> nn.Sequential:
     """A wired block that halves the resolution, then attention unless `heads` is 0."""
-    block = WiredBlock(wiring, inputs, outputs, kernel, 2, activation)
+    block = WiredBlock(wiring, inputs, outputs, kernel, stride=2, activation=activation)
     return nn.Sequential(block, EfficientAttention(outputs, heads)) if heads else nn.Sequential(block)
 
 
@@ -109,10 +118,10 @@ def wired_encoder(
     activation: Activation = "elu",
 ) -> StagedEncoder:
     """The depth paper's encoder."""
-    stages = [
-        wired_stage(next(wirings), before, width, kernel, heads, activation)
-        for before, width, kernel in zip([inputs, *widths], widths, kernels, strict=False)
-    ]
+    stages = []
+    for width, kernel in zip(widths, kernels, strict=True):
+        stages.append(wired_stage(next(wirings), inputs, width, kernel, heads, activation))
+        inputs = width
     return StagedEncoder(stages, widths)
 
 

@@ -1,6 +1,7 @@
-"""The settings and options that every training run has."""
+"""The settings that every training run has."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -20,18 +21,22 @@ class TrainSettings(Settings):
     learning_rate: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["constant", "cosine"] = "cosine"
-    clip_norm: float | None = Field(default=None, gt=0)
+    clip_norm: float | None = Field(default=None, gt=0)  # of all gradients together
     average: float = Field(default=0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
     freeze_statistics: float = Field(default=1.0, ge=0, le=1)  # share of the run after which BatchNorm's are fixed
+    # BatchNorm's statistics are measured afresh on this many batches for each validation, and before they are fixed.
+    # 0 keeps its running averages, which suit a low learning rate or averaged weights.
+    statistics_batches: int = Field(default=0, ge=0, le=1000)
     validations: int = Field(default=8, gt=0)  # spread evenly over the run
     tolerance: float = Field(default=0.0, ge=0)  # later weights are kept while this close to the lowest loss
-    precision: Literal["auto", "float32"] = "auto"
+    precision: Literal["auto", "float32"] = "auto"  # auto is mixed precision, where the hardware gains from it
     compile: bool = False  # torch.compile, which takes a minute or more before the first step
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
-        if sum(getattr(self, name) is not None for name in LENGTHS) != 1:
+        lengths = [name for name in LENGTHS if getattr(self, name) is not None]
+        if len(lengths) != 1:
             raise ValueError("give one of minutes, epochs and steps")
         return self
 
@@ -41,3 +46,15 @@ class RunConfig(Settings):
 
     preset: str
     training: TrainSettings
+
+    def to_store(self) -> dict[str, Any]:
+        """The settings as files hold them. A field that can hold a path must leave it out of this, its JSON form."""
+        return self.model_dump(mode="json")
+
+    def inputs(self) -> list[Path]:
+        """The files and folders that the settings name."""
+        return []
+
+    def with_paths_from(self, folder: Path) -> Self:
+        """The same settings, with the data's relative paths taken from the configuration file's folder."""
+        return self

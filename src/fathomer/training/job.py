@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -36,6 +35,14 @@ class Product:
     samples: Array  # a few held-out inputs, on which `export` checks its file
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What the validation says of a model, in a user's terms."""
+
+    text: str
+    good: bool | None  # None where the validation cannot tell
+
+
 class Job(nn.Module, ABC):
     """Data, losses and validation for one network. It is pickled for each extra process."""
 
@@ -43,11 +50,14 @@ class Job(nn.Module, ABC):
     examples: int  # in one epoch
     validation_examples: int
     summary: dict[str, Any]  # of the training data
-    finishing_s = 0.0  # how long `finish` takes
 
     @abstractmethod
     def load(self, indices: Array) -> Batch:
-        """These training examples. The loop adds "noise": B x NOISE_VALUES uniform values for augmentation."""
+        """These training examples, on the CPU. Ahead of a GPU, this runs on a thread of its own."""
+
+    def batch(self, indices: Array, noise: Tensor) -> Batch:
+        """The examples with their "noise": B x NOISE_VALUES uniform values from 0 to 1, for augmentation."""
+        return self.load(indices) | {"noise": noise}
 
     @abstractmethod
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
@@ -69,8 +79,9 @@ class Job(nn.Module, ABC):
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         """Add pictures and baselines to the training report."""
 
-    def finish(self, folder: Path) -> None:
-        """Add to a complete run's model the files that take too long to make at every save."""
+    def verdict(self, measured: dict[str, Array]) -> Verdict | None:
+        """What to tell the user about the network with these measurements, if the metrics do not say it."""
+        return None
 
     def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
         """Why training cannot recover from this validation, if it cannot."""

@@ -1,47 +1,38 @@
-"""The Lightning module: batches, the optimiser and one step, all functions of the seed and the step."""
+"""The Lightning module: the optimiser, its schedule and one step."""
 
 import copy
 import math
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import count
+from itertools import islice
 from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+from torch.optim.swa_utils import get_ema_multi_avg_fn, update_bn
 
-from fathomer.core.arrays import Array
-from fathomer.core.concurrency import cores
+from fathomer.core.concurrency import prefetched
+from fathomer.core.errors import InputError
+from fathomer.training.batches import batches, torch_seed
 from fathomer.training.config import TrainSettings
-from fathomer.training.job import NOISE_VALUES, Batch, Job, Position
+from fathomer.training.job import Batch, Job, Position
 
 _WARM_UP_SHARE = 0.04
+_FIRST_RATE, _LAST_RATE = 0.05, 0.01  # of the cosine schedule, as shares of the learning rate
+_ADADELTA_DECAY = 0.95  # Keras's, with which the sonar paper trained
 
 
-@lru_cache(maxsize=4)
-def _order(examples: int, seed: int, epoch: int) -> Array:
-    return np.random.default_rng([seed, 0, epoch]).permutation(examples)
+def learning_rate_at(share: float, settings: TrainSettings) -> float:
+    """The rate after a share of the run: constant, or a short warm-up into half a cosine wave.
 
-
-class Batches(IterableDataset[Batch]):
-    """This process's share of each step's batch, so that N processes see what one would with N times the batch."""
-
-    def __init__(self, job: Job, settings: TrainSettings, first_step: int, rank: int, world: int) -> None:
-        self.job, self.settings, self.first_step, self.rank, self.world = (job, settings, first_step, rank, world)
-
-    def __iter__(self) -> Iterator[Batch]:
-        worker = get_worker_info()
-        offset, stride = (worker.id, worker.num_workers) if worker else (0, 1)
-        size, seed, examples = self.settings.batch_size, self.settings.seed, self.job.examples
-        mine = slice(self.rank * size, (self.rank + 1) * size)
-        for step in count(self.first_step + offset, stride):
-            drawn = range(step * size * self.world, (step + 1) * size * self.world)
-            indices = np.array([_order(examples, seed, n // examples)[n % examples] for n in drawn[mine]])
-            noise = np.random.default_rng([seed, 1, step]).random((len(drawn), NOISE_VALUES), np.float32)
-            yield self.job.load(indices) | {"noise": torch.from_numpy(noise[mine])}
+    >>> [round(learning_rate_at(share, TrainSettings(steps=1, learning_rate=1)), 2) for share in (0, 0.04, 0.5, 1)]
+    [0.05, 1.0, 0.51, 0.01]
+    """
+    if settings.schedule == "constant":
+        return settings.learning_rate
+    warm_up = min(1.0, _FIRST_RATE + share / _WARM_UP_SHARE)
+    wave = (1 + math.cos(math.pi * share)) / 2
+    return settings.learning_rate * warm_up * (_LAST_RATE + (1 - _LAST_RATE) * wave)
 
 
 class TrainingModule(LightningModule):
@@ -49,9 +40,10 @@ class TrainingModule(LightningModule):
 
     def __init__(self, job: Job, settings: TrainSettings) -> None:
         super().__init__()
-        self.job, self.settings = job.to(memory_format=torch.channels_last), settings  # type: ignore[call-overload]
+        self.job: Job = job.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.settings = settings
         self.averaged = copy.deepcopy(job.network).requires_grad_(False) if settings.average else None
-        self.position = Position(0, 0.0, 0.0)
+        self.position = Position(step=0, epoch=0.0, share=0.0)  # the supervisor moves it
         self.norms = [layer for layer in job.network.modules() if isinstance(layer, nn.BatchNorm2d)]
 
     @property
@@ -59,66 +51,101 @@ class TrainingModule(LightningModule):
         """The weights that are validated and saved."""
         return self.job.network if self.averaged is None else self.averaged
 
+    @property
+    def examples_a_step(self) -> int:
+        """Of all processes together."""
+        return self.settings.batch_size * self.trainer.world_size
+
+    @property
+    def statistics_are_frozen(self) -> bool:
+        """Whether BatchNorm now trains with fixed statistics, as it predicts."""
+        return self.position.share >= self.settings.freeze_statistics
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        stored_shapes = {name: values.shape for name, values in checkpoint["state_dict"].items()}
+        if stored_shapes != {name: values.shape for name, values in self.state_dict().items()}:
+            raise InputError("--resume", "the checkpoint is of another network", "Repeat the command that began it")
+
     def on_fit_start(self) -> None:
         if self.settings.compile:
             for part in self.job.network.children():
                 part.compile()
 
-    def steps_in_epochs(self) -> int:
-        """The length of a run that is given in epochs; otherwise 0."""
-        per_step = self.settings.batch_size * self.trainer.world_size
-        return math.ceil((self.settings.epochs or 0) * self.job.examples / per_step)
+    def train_dataloader(self) -> Iterator[Batch]:
+        # A thread reads ahead of a GPU. Worker processes would die of a scheduler's SIGTERM, and take the run with
+        # them before it has saved. On a CPU, either would only take a core from the network.
+        return self._coming_batches() if self.device.type == "cpu" else prefetched(self._coming_batches())
 
-    def train_dataloader(self) -> DataLoader[Batch]:
-        batches = Batches(self.job, self.settings, self.position.step, self.global_rank, self.trainer.world_size)
-        # On a CPU, workers would only take cores from the network. Forked workers share the data's memory.
-        workers = min(2, cores() - 1) if self.device.type == "cuda" else 0
-        context = "fork" if workers and "fork" in torch.multiprocessing.get_all_start_methods() else None
-        return DataLoader(
-            batches,
-            None,
-            num_workers=workers if context else 0,
-            pin_memory=bool(workers),
-            multiprocessing_context=context,
-        )
+    def _coming_batches(self) -> Iterator[Batch]:
+        return batches(self.job, self.settings, self.position.step, self.global_rank, self.trainer.world_size)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self.settings
         parameters = [parameter for parameter in self.job.parameters() if parameter.requires_grad]
         shared: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
+        foreach = self.device.type != "mps"  # which has no kernels for whole lists of tensors
         if settings.optimizer == "adadelta":
-            return torch.optim.Adadelta(parameters, rho=0.95, foreach=True, **shared)
+            return torch.optim.Adadelta(parameters, rho=_ADADELTA_DECAY, foreach=foreach, **shared)
         if settings.optimizer == "nadam":
-            return torch.optim.NAdam(parameters, foreach=True, **shared)
+            return torch.optim.NAdam(parameters, foreach=foreach, **shared)
         kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
-        # Lightning cannot clip gradients for a fused optimiser under float16 loss scaling.
+        # Under float16 loss scaling, a fused optimiser's gradients are still scaled when they would be clipped.
         return kind(parameters, fused=self.trainer.precision != "16-mixed", **shared)
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        rate, share = self.settings.learning_rate, self.position.share
-        if self.settings.schedule == "cosine":
-            rate *= min(1.0, 0.05 + share / _WARM_UP_SHARE) * (0.505 + 0.495 * math.cos(math.pi * share))
-        for group in optimizer.param_groups:
-            group["lr"] = rate
-        if self.settings.clip_norm:
-            nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], self.settings.clip_norm, foreach=True)
-
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        seed = np.random.SeedSequence([self.settings.seed, 2, self.position.step, self.global_rank])
-        torch.manual_seed(int(seed.generate_state(1)[0]))
-        if self.position.share >= self.settings.freeze_statistics:
+        torch.manual_seed(torch_seed(self.settings.seed, self.position.step, self.global_rank))
+        if self.statistics_are_frozen:
             for norm in self.norms:
                 norm.training = False
         terms = self.job.losses(batch, self.position)
-        return {name: term.detach() for name, term in terms.items()} | {"loss": torch.stack([*terms.values()]).sum()}
+        total = torch.stack(list(terms.values())).sum()
+        return {name: term.detach() for name, term in terms.items()} | {"loss": total}
 
-    @torch.no_grad()
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        (group,) = optimizer.param_groups
+        group["lr"] = learning_rate_at(self.position.share, self.settings)
+        if self.settings.clip_norm:
+            nn.utils.clip_grad_norm_(group["params"], self.settings.clip_norm)
+
     def optimizer_step(self, *args: Any, **kwargs: Any) -> None:
-        with torch.enable_grad():
-            super().optimizer_step(*args, **kwargs)
-        if self.averaged is not None:
-            weight = max(1 - self.settings.average, 9 / (10 + self.position.step))
-            pairs = zip(self.averaged.state_dict().values(), self.job.network.state_dict().values(), strict=True)
-            for average, current in pairs:
-                if average.is_floating_point():
-                    average.lerp_(current, weight)
+        super().optimizer_step(*args, **kwargs)
+        self.update_average()
+
+    def update_average(self) -> None:
+        """Move the averaged weights, if there are any, towards the current ones."""
+        if self.averaged is None:
+            return
+        step = self.position.step
+        decay = min(self.settings.average, (1 + step) / (10 + step))  # low at first, to forget the initial weights
+        get_ema_multi_avg_fn(decay)(_float_state(self.averaged), _float_state(self.job.network), None)
+
+    def measure_statistics(self) -> None:
+        """Replace BatchNorm's running averages with the statistics of the present weights, on the coming batches.
+
+        The averages trail the weights by about ten steps. At a high learning rate that puts each layer's mean off by
+        part of a deviation, and the layers multiply each other's errors: a prediction can be several times too large,
+        while the training loss, which uses each batch's own statistics, shows nothing.
+        """
+        count = min(self.settings.statistics_batches, self.position.step)  # a very short run stays short
+        if count:
+            update_bn(islice(self._coming_batches(), count), _TrainingPass(self))
+
+
+def _float_state(network: nn.Module) -> list[Tensor]:
+    """The weights and BatchNorm's statistics, without its counters."""
+    return [values for values in network.state_dict().values() if values.is_floating_point()]
+
+
+class _TrainingPass(nn.Module):
+    """A job's network as `update_bn` calls it: on a batch, with the augmentation of training."""
+
+    def __init__(self, module: TrainingModule) -> None:
+        super().__init__()
+        self.network = module.job.network
+        self.losses, self.position, self.device = module.job.losses, module.position, module.device
+        self.training_precision = module.trainer.precision_plugin.forward_context
+
+    def forward(self, batch: Batch) -> None:
+        on_device = {name: values.to(self.device) for name, values in batch.items()}
+        with self.training_precision():
+            self.losses(on_device, self.position)

@@ -18,7 +18,12 @@ class RecipeOptions(Options):
     minutes: float | None = option(help="A wall-clock budget.")
     epochs: float | None = option(help="A length in passes over the data.")
     steps: int | None = option(help="A length in updates.")
-    seed: int | None = option(help="Of the weights, the order and the augmentation.")
+    seed: int | None = option(help="Of the weights, the order and the augmentation, and of a search's candidates.")
+
+    @property
+    def config_file(self) -> Path | None:
+        """The file of settings, unless there is none or they were given as a dictionary."""
+        return self.config.expanduser() if isinstance(self.config, Path) else None
 
 
 class TrainOptions(RecipeOptions):
@@ -27,7 +32,7 @@ class TrainOptions(RecipeOptions):
     devices: int = option(1, help="GPUs, or else CPU processes, on this machine.", ge=1)
     start_from: str | None = option(help="A model to fine-tune.", flag="--from")
     resume: bool = option(False, help="Go on from the checkpoint in --out.")
-    overwrite: bool = option(False, help="Replace the model in --out.")
+    overwrite: bool = option(False, help="Replace the model in --out. Never an input.")
     started: float | None = None  # the `time.time()` from which `minutes` counts; by default, the call
     stop_early: Callable[[int, float], bool] | None = None  # told each validation's number and loss
 
@@ -42,5 +47,6 @@ class SearchOptions(RecipeOptions):
         help="Stop trials that fall behind; on by default.",
         flag="--early-stopping/--no-early-stopping",
     )
-    latency_weight: float = option(0.0, help="Rank by loss x latency to this power; 0 by default.")
+    latency_weight: float = option(0.0, help="Rank by loss x latency to this power; 0 by default.", ge=0)
     storage: str | None = option(help="A database URL, for several workers.")
+    overwrite: bool = option(False, help="Replace files at --out that no search wrote. Never an input.")

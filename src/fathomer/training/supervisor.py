@@ -1,148 +1,179 @@
 """The callback that keeps time, validates, saves and decides when a run ends."""
 
 import math
-import signal
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import torch.distributed as dist
 from lightning.pytorch import Callback, Trainer
+from torch import Tensor
 
-from fathomer.core.arrays import Array
-from fathomer.core.hardware import reusing_memory
 from fathomer.core.progress import log, progress_bar
+from fathomer.training.budget import Budget
+from fathomer.training.folder import COMPLETE, INTERRUPTED
 from fathomer.training.job import Position
 from fathomer.training.module import TrainingModule
-from fathomer.training.publisher import Publisher, Snapshot
+from fathomer.training.publisher import Publisher
+from fathomer.training.signals import on_stop_signals
+from fathomer.training.validation import Snapshot, measure_validation_set, share_statistics
 
 _CHECKPOINT_SECONDS = 300
-_EXIT_SECONDS = 2.5  # kept back from a time budget for the report and for leaving Python
+# A killed run should leave a model, but exporting one may take only a small share of the time.
+_LEAST_SECONDS_BETWEEN_MODELS = 8.0
+_LARGEST_EXPORTING_SHARE = 0.01
+_LAST_SAVE_FACTOR = 1.5  # the last save writes the page too
+
+
+class _Status(NamedTuple):
+    """What the processes must agree on after each step."""
+
+    share: float
+    diverged: bool
+    signalled: bool
+    checkpoint_is_due: bool
+
+    def agreed(self, module: TrainingModule) -> "_Status":
+        """The furthest share, and each flag that any process has raised."""
+        if module.trainer.world_size == 1:
+            return self
+        values = torch.tensor(self, dtype=torch.float64, device=module.device)
+        dist.all_reduce(values, dist.ReduceOp.MAX)
+        share, *flags = values.tolist()
+        return _Status(share, *map(bool, flags))
 
 
 class Supervisor(Callback):
     """All processes take each decision at the same step, and only the first one writes."""
 
-    def __init__(self, publisher: Publisher, started: float, stop_early: Callable[[int, float], bool] | None) -> None:
-        self.publisher, self.started, self.stop_early = publisher, started, stop_early
+    def __init__(self, publisher: Publisher, budget: Budget, stop_early: Callable[[int, float], bool] | None) -> None:
+        self.publisher, self.budget, self.stop_early = publisher, budget, stop_early
         self.best: Snapshot | None = None
-        self.history: list[dict[str, float]] = []
-        self.step = 0
-        self.earlier_s = 0.0  # spent before this process resumed the run
-        self.share = 0.0
+        self.history: list[dict[str, float]] = []  # a row for each validation
+        self.terms: dict[str, list[float]] = defaultdict(list)  # of the loss, since the last validation
+        self.step, self.share = 0, 0.0
         self.signalled = False
         self.validation_s = 0.0
-        self.terms: dict[str, list[float]] = defaultdict(list)
+        self.cleanup = ExitStack()
 
     def state_dict(self) -> dict[str, Any]:
         best = None if self.best is None else self.best.to_state()
-        return {"best": best, "history": self.history, "step": self.step, "spent_s": self._spent_s()}
+        progress = {"step": self.step, "share": self.share, "spent_s": self.budget.spent_s()}
+        return {"best": best, "history": self.history} | progress
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.best = None if state["best"] is None else Snapshot.from_state(state["best"])
-        self.history, self.step, self.earlier_s = state["history"], state["step"], state["spent_s"]
+        self.history, self.step, self.budget.earlier_s = state["history"], state["step"], state["spent_s"]
+        self.budget.earlier_share = state.get("share", 1.0)
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
-        # A resumed time budget takes up its schedule where the earlier process left it.
-        self.first_share = min(self.earlier_s / (60 * (module.settings.minutes or math.inf)), 1.0)
-        self.first_step_at: float | None = None
-        self._move(module, self._share(module))
+        # A run that resumes with a shorter length must still pass, at its next step, the marks that it would skip.
+        self._move(module, min(self._share(module), self.budget.earlier_share))
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self.first_step_at = self.saved_at = self.published_at = time.time()
-        self.cleanup = ExitStack()
-        self.cleanup.enter_context(reusing_memory())
-        self.advance = self.cleanup.enter_context(progress_bar("Training", 1.0, trainer.is_global_zero))
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self.cleanup.callback(signal.signal, number, signal.signal(number, self._on_signal))
+        self.budget.begin_steps()
+        self.saved_at = self.published_at = time.time()
+        self.advance = self.cleanup.enter_context(progress_bar("Training", total=1.0, show=trainer.is_global_zero))
+        self.cleanup.enter_context(on_stop_signals(self._note_signal))
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, outputs: Any, *_: Any) -> None:
         self.step += 1
-        values = torch.stack([*outputs.values()]).tolist()
-        for name, value in zip(outputs, values, strict=True):
-            self.terms[name].append(value)
-        now, earlier = time.time(), self.share
-        mine = [self._share(module), not all(map(math.isfinite, values)), self.signalled]
-        share, diverged, signalled, overdue = _largest([*mine, now - self.saved_at > _CHECKPOINT_SECONDS], module)
-        self._move(module, share)
-        self.advance(share)
-        marks = module.settings.validations
-        if diverged:
+        status = _Status(
+            share=self._share(module),
+            diverged=not self._record_terms(outputs),
+            signalled=self.signalled,
+            checkpoint_is_due=time.time() - self.saved_at > _CHECKPOINT_SECONDS,
+        ).agreed(module)
+        if status.diverged:
             self._finish(trainer, module, f"the loss stopped being a number at step {self.step}")
-        elif int(share * marks) > int(earlier * marks) or share >= 1 or (signalled and self.best is None):
-            self._validate(trainer, module, bool(signalled))
-        elif signalled or overdue:
+            return
+        # A run that is stopped before its first validation has one now, so that it leaves a model.
+        validates = _validation_is_due(module, status.share) or (status.signalled and self.best is None)
+        was_frozen = module.statistics_are_frozen
+        self._move(module, status.share)
+        self.advance(status.share)
+        if not was_frozen and (validates or module.statistics_are_frozen):
+            module.measure_statistics()
+            share_statistics(module)
+        if validates:
+            self._validate(trainer, module, status.signalled)
+        elif status.signalled or status.checkpoint_is_due:
             self._checkpoint(trainer)
-            if signalled:
-                self._finish(trainer, module, "interrupted")
+            if status.signalled:
+                self._finish(trainer, module, INTERRUPTED)
 
     def on_train_end(self, trainer: Trainer, module: Any) -> None:
         self.cleanup.close()
 
     def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
-        if hasattr(self, "cleanup"):
-            self.cleanup.close()
+        self.cleanup.close()
 
-    def _on_signal(self, *_: object) -> None:
+    def _note_signal(self, _number: int) -> None:
         self.signalled = True
 
-    def _spent_s(self) -> float:
-        return self.earlier_s + time.time() - self.started
+    def _record_terms(self, terms: dict[str, Tensor]) -> bool:
+        """Note a step's terms of the loss, and say whether all are numbers."""
+        values = torch.stack(list(terms.values())).tolist()  # one wait for the device, however many terms
+        for name, value in zip(terms, values, strict=True):
+            self.terms[name].append(value)
+        return all(math.isfinite(value) for value in values)
 
     def _share(self, module: TrainingModule) -> float:
-        settings = module.settings
-        if settings.minutes is None:
-            return min(1.0, self.step / (settings.steps or module.steps_in_epochs()))
-        if self.first_step_at is None:
-            return self.first_share
-        reserve_s = _EXIT_SECONDS + self.validation_s + 1.5 * self.publisher.duration_s + module.job.finishing_s
-        end = self.started + 60 * settings.minutes - self.earlier_s - reserve_s
-        used = (time.time() - self.first_step_at) / max(end - self.first_step_at, 1e-9)
-        return 1.0 if used >= 1 else max(self.share, self.first_share + (1 - self.first_share) * used)
+        finishing_s = self.validation_s + _LAST_SAVE_FACTOR * self.publisher.duration_s
+        share = self.budget.share(self.step, module.examples_a_step, module.job.examples, finishing_s)
+        return max(share, self.share)  # a new estimate of `finishing_s` must not turn a schedule back
 
     def _move(self, module: TrainingModule, share: float) -> None:
-        seen = self.step * module.settings.batch_size * module.trainer.world_size
-        self.share, module.position = share, Position(self.step, seen / module.job.examples, share)
+        epoch = self.step * module.examples_a_step / module.job.examples
+        self.share, module.position = share, Position(self.step, epoch, share)
 
     def _validate(self, trainer: Trainer, module: TrainingModule, signalled: bool) -> None:
         begun = time.time()
-        measured = _measure(module)
+        measured = measure_validation_set(module)
         metrics = module.job.score(measured)
-        failure = module.job.collapse(metrics, module.position)
         if not math.isfinite(metrics["loss"]):
-            failure = f"the validation loss stopped being a number at step {self.step}"
-        if failure:
-            self._finish(trainer, module, failure)
+            self._finish(trainer, module, f"the validation loss stopped being a number at step {self.step}")
             return
-        means = {f"train_{name}": float(np.mean(values)) for name, values in self.terms.items()}
-        self.terms.clear()
-        position = {"step": self.step, "epoch": module.position.epoch, "seconds": self._spent_s()}
-        self.history.append(position | means | {f"validation_{name}": value for name, value in metrics.items()})
+        if collapse := module.job.collapse(metrics, module.position):
+            self._finish(trainer, module, collapse)
+            return
+        self._add_to_history(module, metrics)
         lowest = min(row["validation_loss"] for row in self.history)
-        improved = metrics["loss"] <= lowest * (1 + module.settings.tolerance)
-        if improved:
+        is_kept = metrics["loss"] <= lowest * (1 + module.settings.tolerance)
+        if is_kept:
             self.best = Snapshot.of(module.kept_network, self.step, metrics, measured)
-        if trainer.is_global_zero:
-            figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
-            log.info("%3.0f%%, step %d: validation %s", 100 * self.share, self.step, figures)
         self._checkpoint(trainer)
         self.validation_s = time.time() - begun
-        cut_short = self.stop_early is not None and self.stop_early(len(self.history), metrics["loss"])
-        if signalled or cut_short or self.share >= 1:
-            self._finish(trainer, module, "interrupted" if signalled and self.share < 1 else "complete")
-        elif improved and self.best and trainer.is_global_zero and self._may_publish():
+
+        stopped_early = self.stop_early is not None and self.stop_early(len(self.history), metrics["loss"])
+        if module.position.share >= 1:
+            self._finish(trainer, module, COMPLETE)
+        elif signalled:
+            self._finish(trainer, module, INTERRUPTED)
+        elif stopped_early:
+            self._finish(trainer, module, COMPLETE)
+        elif is_kept and trainer.is_global_zero:
+            self._publish_if_due(module)
+
+    def _add_to_history(self, module: TrainingModule, metrics: dict[str, float]) -> None:
+        row = {"step": self.step, "epoch": module.position.epoch, "seconds": self.budget.spent_s()}
+        row |= {f"train_{name}": float(np.mean(values)) for name, values in self.terms.items()}
+        row |= {f"validation_{name}": value for name, value in metrics.items()}
+        self.history.append(row)
+        self.terms.clear()
+        if module.trainer.is_global_zero:
+            figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
+            log.info("%3.0f%%, step %d: validation %s", 100 * module.position.share, self.step, figures)
+
+    def _publish_if_due(self, module: TrainingModule) -> None:
+        interval_s = max(_LEAST_SECONDS_BETWEEN_MODELS, self.publisher.duration_s / _LARGEST_EXPORTING_SHARE)
+        if self.best is not None and time.time() - self.published_at > interval_s:
             self.publisher.publish(module.job, self.best, self.history)
             self.published_at = time.time()
-
-    def _may_publish(self) -> bool:
-        """A killed run should leave a model, but exporting may take only a small share of the time."""
-        return time.time() - self.published_at > max(8.0, 100 * self.publisher.duration_s)
 
     def _checkpoint(self, trainer: Trainer) -> None:
         trainer.save_checkpoint(self.publisher.folder.checkpoint, weights_only=False)
@@ -157,27 +188,7 @@ class Supervisor(Callback):
         trainer.should_stop = True
 
 
-def _largest(values: list[float], module: TrainingModule) -> list[float]:
-    """Each value's maximum over all processes."""
-    if module.trainer.world_size == 1:
-        return values
-    shared = torch.tensor(values, dtype=torch.float64, device=module.device)
-    dist.all_reduce(shared, dist.ReduceOp.MAX)
-    return shared.tolist()
-
-
-@torch.no_grad()
-def _measure(module: TrainingModule) -> dict[str, Array]:
-    """The whole validation set's measurements, in order, with each example measured by one process."""
-    network, world = module.kept_network, module.trainer.world_size
-    if world > 1:
-        for buffer in network.buffers():
-            dist.broadcast(buffer, 0)
-    mine = np.array_split(np.arange(module.job.validation_examples), world)[module.global_rank]
-    network.eval()
-    with module.trainer.precision_plugin.forward_context():
-        parts = [module.job.measure(network, mine, module.device) if len(mine) else {}] * world
-    network.train()
-    if world > 1:
-        dist.all_gather_object(parts, parts[0])
-    return {name: np.concatenate([part[name] for part in parts if part]) for name in parts[0]}
+def _validation_is_due(module: TrainingModule, new_share: float) -> bool:
+    """Whether moving on to this share ends the run, or passes one of the evenly spread validations."""
+    validations = module.settings.validations
+    return new_share >= 1 or int(new_share * validations) > int(module.position.share * validations)

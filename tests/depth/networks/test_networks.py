@@ -1,4 +1,4 @@
-import os
+import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from fathomer.core.settings import merged
 from fathomer.depth.config import PIPELINE, PRESETS, LossSettings
 from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.networks.network import DepthNetwork
-from fathomer.depth.training.job import DepthJob
+from fathomer.depth.training.paper_job import feature_loss_is_on
 from fathomer.depth.training.paper_loss import adversarial_losses
 from fathomer.runtime.graphs import count_parameters
 from fathomer.training.job import Position
@@ -56,7 +56,7 @@ def test_each_adversarial_term_trains_only_its_own_network():
 
 def test_the_feature_loss_waits_ten_epochs_not_ten_batches():
     def is_on(position, **length):
-        return DepthJob.feature_loss_is_on(type("Job", (), {"config": settings("paper", **length)}), position)
+        return feature_loss_is_on(settings("paper", **length), position)
 
     assert not is_on(Position(5000, 9.9, 0.0495)) and is_on(Position(5, 10, 0.05))
     assert not is_on(Position(5000, 50, 0.04), minutes=9) and is_on(Position(5, 0.1, 0.05), minutes=9)
@@ -64,16 +64,13 @@ def test_the_feature_loss_waits_ten_epochs_not_ten_batches():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_trains_predicts_and_exports_as_pytorch_does(preset, footage, tmp_path, monkeypatch):
+def test_every_preset_trains_predicts_and_exports_as_pytorch_does(preset, footage, tmp_path, request):
     options = {"config": {"size": (128, 96), "training": {"batch_size": 2, "validations": 1}}}
     if preset == "accurate":
-        transformers = pytest.importorskip("transformers")
-        config = transformers.Dinov2Config(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=56)
-        transformers.Dinov2Model(config).save_pretrained(tmp_path / "encoder")
-        options["encoder"] = tmp_path / "encoder"
+        options["encoder"] = shutil.copytree(request.getfixturevalue("dinov2_folder"), tmp_path / "encoder")
     out = fathomer.depth.train(footage, tmp_path / "model", preset=preset, steps=2, **options).path
     if preset == "accurate":
-        os.rename(tmp_path / "encoder", tmp_path / "gone")  # noqa: PTH104
+        shutil.rmtree(tmp_path / "encoder")
     exact, fast, default = (
         fathomer.load_depth(out, e).predict(footage / "left" / "00001.png").depth
         for e in ("torch", "onnxruntime", "auto")

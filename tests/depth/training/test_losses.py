@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 import torch
 
-from fathomer.depth.config import AugmentationSettings, LossSettings
-from fathomer.depth.training.augmentation import Warp, flip_eyes, jitter_colour
-from fathomer.depth.training.guided_loss import guided_losses
+from fathomer.depth.config import LossSettings
+from fathomer.depth.training.guided_loss import Targets, guided_losses
 from fathomer.depth.training.paper_loss import view_synthesis_losses
 from fathomer.depth.training.view_synthesis import warp
 
@@ -43,36 +42,10 @@ def test_the_guided_loss_vanishes_at_the_truth_and_ignores_what_one_eye_sees(shi
     def terms(parallax):
         prediction = torch.tensor([parallax, 0.1]).view(1, 2, 1, 1).expand(1, 2, 32, 64)
         ones, settings = torch.ones(1, 2, 32, 64), LossSettings(hints=1, masks=True)
-        return guided_losses(
-            prediction,
-            ones[:, :1] > 0,
-            torch.cat(shifted, 1),
-            ones,
-            ones[:, :1] * 3 / 64,
-            torch.tensor([[2, 2 / 64]]),
-            settings,
+        targets = Targets(
+            hint=ones[:, :1] * 3 / 64, appearance=torch.cat(shifted, 1), usable=ones, scale=torch.tensor([[2, 2 / 64]])
         )
+        return guided_losses(prediction, ones[:, :1] > 0, targets, settings)
 
     assert terms(3 / 64)["reconstruction"] < 1e-6 and terms(3 / 64)["hints"] < 1e-6
     assert terms(4 / 64)["reconstruction"] > 0.01 and terms(4 / 64)["hints"].item() == pytest.approx(np.log(4 / 3))
-
-
-def test_a_flip_swaps_the_eyes_so_that_disparity_stays_positive(shifted):
-    left, right = flip_eyes(torch.cat(shifted, 1), torch.tensor([True])).split(1, 1)
-    torch.testing.assert_close(left, shifted[1].flip(3))
-    torch.testing.assert_close(warp(right, torch.full_like(left, -4 / 64))[..., 4:], left[..., 4:])
-
-
-def test_both_eyes_get_the_same_colour_change():
-    torch.manual_seed(0)
-    image, noise = torch.rand(2, 3, 4, 4), torch.rand(2, 6)
-    first, second = (jitter_colour(image.clone(), noise, AugmentationSettings(colour=1)) for _ in range(2))
-    assert torch.equal(first, second) and not torch.allclose(first, image, atol=0.01)
-
-
-def test_a_zoomed_view_must_be_predicted_nearer_and_is_put_back_in_place():
-    warped = Warp(torch.tensor([[0.0, 1.0, 0.9, 0.7, 0.2]]), AugmentationSettings(warp=1, zoom=np.log(2)), aspect=2)
-    ramp = (torch.arange(64.0) + 3 * torch.arange(32.0)[:, None]).expand(1, 2, 32, 64)
-    restored, seen = warped.undo(warped.apply(ramp))
-    assert 0.2 < seen.float().mean() < 0.3
-    assert (2 * restored[:, :1] - ramp[:, :1]).abs()[seen].median() < 1e-3

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fathomer.depth.config import NetworkSettings
+from fathomer.depth.config import DISCRIMINATOR_SCALES, NetworkSettings
 from fathomer.nn.blocks import wired_stage
 
 _KERNELS = (7, 5, 3, 3, 3)
-_SCALES = 4
+_PAIR_CHANNELS = 6  # two RGB eyes
 
 
 class Discriminator(nn.Module):
@@ -18,15 +18,21 @@ class Discriminator(nn.Module):
     def __init__(self, settings: NetworkSettings, widths: Sequence[int]) -> None:
         super().__init__()
         wirings = settings.wiring.wirings()
-        self.stages = nn.ModuleList(
-            wired_stage(next(wirings), before + 6 * (stage < _SCALES), width, kernel, settings.heads)
-            for stage, (before, width, kernel) in enumerate(zip((0, *widths), widths, _KERNELS, strict=False))
-        )
+        self.stages = nn.ModuleList()
+        for scale, (width, kernel) in enumerate(zip(widths, _KERNELS, strict=True)):
+            inputs = widths[scale - 1] if scale else 0
+            if scale < DISCRIMINATOR_SCALES:
+                inputs += _PAIR_CHANNELS
+            self.stages.append(wired_stage(next(wirings), inputs, width, kernel, settings.heads))
         self.head = nn.Linear(widths[-1], 1)
 
     def forward(self, pairs: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
         """From four B x 6 x H x W pairs, finest first: B scores (1 is real), and the four scales' features."""
         features: list[Tensor] = []
         for scale, stage in enumerate(self.stages):
-            features.append(stage(torch.cat([*features[-1:], *pairs[scale : scale + 1]], 1)))
-        return self.head(features[-1].mean((2, 3)))[:, 0].float(), features[:_SCALES]
+            inputs = [features[-1]] if scale else []
+            if scale < DISCRIMINATOR_SCALES:
+                inputs.append(pairs[scale])
+            features.append(stage(torch.cat(inputs, dim=1)))
+        scores = self.head(features[-1].mean(dim=(2, 3)))[:, 0]
+        return scores.float(), features[:DISCRIMINATOR_SCALES]

@@ -10,10 +10,15 @@ from fathomer.depth.config import NetworkSettings
 from fathomer.nn.blocks import StagedEncoder, conv_unit, wired_stage
 from fathomer.runtime.model_folder import Wiring
 
+_STEM_STRIDE = 4
+_BLACK_OFFSET = 0.1  # added before the logarithm, so that noise in the dark is not magnified
+# Texture is faint beside shading. Unless most of a filter's mean is taken off, each update to that mean drowns it.
+_MEAN_REMOVED = 0.8
+
 
 def plain_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     """Convolution and ELU, without normalisation, as the Monodepth networks have."""
-    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2), nn.ELU(inplace=True))
+    return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2), nn.ELU(inplace=True))
 
 
 class Stem(nn.Module):
@@ -21,45 +26,59 @@ class Stem(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(0.1 * torch.randn(outputs, 3, 4, 4))
+        self.weight = nn.Parameter(0.1 * torch.randn(outputs, 3, _STEM_STRIDE, _STEM_STRIDE))
         self.finish = nn.Sequential(nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
     def forward(self, image: Tensor) -> Tensor:
-        # Texture is faint beside shading. Without this balance, each update to a filter's sum drowns it.
-        mean = self.weight.mean((2, 3), keepdim=True)
-        weight = self.weight - 0.8 * mean
-        return self.finish(functional.conv2d(torch.add(image.new_tensor(0.1), image, alpha=2).log_(), weight, stride=4))
+        weight = self.weight - _MEAN_REMOVED * self.weight.mean(dim=(2, 3), keepdim=True)
+        # log(offset + 2 x image), with one pass less over the frame than that expression takes.
+        log_intensity = torch.add(image.new_tensor(_BLACK_OFFSET), image, alpha=2).log_()
+        return self.finish(functional.conv2d(log_intensity, weight, stride=_STEM_STRIDE))
 
 
 class Residual(nn.Module):
     """ResNet's basic block."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
-        self.body = nn.Sequential(conv_unit(inputs, outputs, 3, stride), conv_unit(outputs, outputs)[:2])
-        self.shortcut = conv_unit(inputs, outputs, 1, stride)[:2] if stride > 1 else nn.Identity()
+        self.body = nn.Sequential(conv_unit(inputs, outputs, stride=stride), _conv_norm(outputs, outputs, kernel=3))
+        self.shortcut = _conv_norm(inputs, outputs, kernel=1, stride=stride) if stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.body(x) + self.shortcut(x)).relu()
 
 
+def _conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    convolution, norm, _activation = conv_unit(inputs, outputs, kernel, stride)
+    return nn.Sequential(convolution, norm)
+
+
+def _resnet18() -> StagedEncoder:
+    stages = [
+        conv_unit(3, 64, kernel=7, stride=2),
+        nn.Sequential(nn.MaxPool2d(kernel_size=3, stride=2, padding=1), Residual(64, 64), Residual(64, 64)),
+    ]
+    for width in (128, 256, 512):
+        stages.append(nn.Sequential(Residual(width // 2, width, stride=2), Residual(width, width)))
+    return StagedEncoder(stages, widths=(64, 64, 128, 256, 512))
+
+
 def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> StagedEncoder:
     """An encoder for RGB images."""
-    stages: list[nn.Module]
     if settings.encoder == "resnet18":
-        stages = [
-            conv_unit(3, 64, 7, 2),
-            nn.Sequential(nn.MaxPool2d(3, 2, 1), Residual(64, 64, 1), Residual(64, 64, 1)),
-        ]
-        stages += [nn.Sequential(Residual(w // 2, w, 2), Residual(w, w, 1)) for w in (128, 256, 512)]
-        return StagedEncoder(stages, (64, 64, 128, 256, 512))
-    stem = settings.stem_width
-    stages = [Stem(stem)] if stem else []
-    shapes = zip((stem or 3, *settings.widths), settings.widths, settings.kernels, strict=False)
-    for stage, (before, width, kernel) in enumerate(shapes):
+        return _resnet18()
+    stages: list[nn.Module] = []
+    widths: list[int] = []
+    if settings.stem_width:
+        stages.append(Stem(settings.stem_width))
+        widths.append(settings.stem_width)
+    for index, (width, kernel) in enumerate(zip(settings.widths, settings.kernels, strict=True)):
+        inputs = widths[-1] if widths else 3
         if settings.encoder == "vgg":
-            stages.append(nn.Sequential(plain_conv(before, width, kernel), plain_conv(width, width, kernel, 2)))
+            stage = nn.Sequential(plain_conv(inputs, width, kernel), plain_conv(width, width, kernel, stride=2))
         else:
-            heads = settings.heads if stage >= settings.attention_from else 0
-            stages.append(wired_stage(next(wirings), before, width, kernel, heads, settings.activation))
-    return StagedEncoder(stages, (stem, *settings.widths) if stem else settings.widths)
+            heads = settings.heads if index >= settings.attention_from else 0
+            stage = wired_stage(next(wirings), inputs, width, kernel, heads, settings.activation)
+        stages.append(stage)
+        widths.append(width)
+    return StagedEncoder(stages, widths)

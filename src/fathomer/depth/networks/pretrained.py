@@ -10,7 +10,8 @@ from torch.nn import functional
 from fathomer.nn.pretrained import import_transformers, load_pretrained
 
 _TOKENS = 192  # the cost grows with these, and the wired encoder supplies the fine detail
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
@@ -27,25 +28,33 @@ class PretrainedFeatures(nn.Module):
     def __init__(self, dinov2: Any, widths: Sequence[int]) -> None:
         super().__init__()
         self.dinov2 = dinov2.requires_grad_(False)
-        self.project = nn.ModuleList(nn.Conv2d(2 * dinov2.config.hidden_size, width, 1) for width in widths[1:])
+        channels = 2 * dinov2.config.hidden_size  # of two layers' features
+        self.project = nn.ModuleList(nn.Conv2d(channels, width, kernel_size=1) for width in widths[1:])
 
     def stored_config(self) -> dict[str, Any]:
-        """What rebuilds the architecture without the hub."""
+        """What rebuilds the architecture without the hub. The name is left out, since it may be a private path."""
         return {key: value for key, value in self.dinov2.config.to_dict().items() if key != "_name_or_path"}
 
     def forward(self, image: Tensor, maps: list[Tensor]) -> list[Tensor]:
-        """`image` is B x 3 x H x W, from 0 to 1."""
+        """The encoder's `maps` of a B x 3 x H x W image in 0 to 1, with the features added to all but the finest."""
+        features = self._features(image)
+        finest, *coarser = maps
+        enriched = [finest]
+        for own, project in zip(coarser, self.project, strict=True):
+            enriched.append(own + functional.interpolate(project(features), own.shape[2:], mode="bilinear"))
+        return enriched
+
+    @torch.no_grad()
+    def _features(self, image: Tensor) -> Tensor:
+        """The patch tokens of a middle layer and of the last one, as one B x C x rows x columns map."""
         height, width = int(image.shape[2]), int(image.shape[3])
         rows = round((_TOKENS * height / width) ** 0.5)
-        columns, patch = round(_TOKENS / rows), self.dinov2.config.patch_size
-        with torch.no_grad():
-            image = functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
-            image = (image - image.new_tensor(_MEAN)[:, None, None]) / image.new_tensor(_DEVIATION)[:, None, None]
-            layers = self.dinov2.eval()(image, output_hidden_states=True).hidden_states
-            tokens = torch.cat([self.dinov2.layernorm(layers[i])[:, 1:] for i in (2 * len(layers) // 3, -1)], 2)
-        features = tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
-        added = (
-            own + functional.interpolate(project(features), own.shape[2:], mode="bilinear")
-            for own, project in zip(maps[1:], self.project, strict=True)
-        )
-        return [maps[0], *added]
+        columns = round(_TOKENS / rows)
+        patch = self.dinov2.config.patch_size
+        resized = functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
+        mean = image.new_tensor(_IMAGENET_MEAN)[:, None, None]
+        deviation = image.new_tensor(_IMAGENET_DEVIATION)[:, None, None]
+        layers = self.dinov2.eval()((resized - mean) / deviation, output_hidden_states=True).hidden_states
+        chosen = layers[2 * len(layers) // 3], layers[-1]
+        tokens = torch.cat([self.dinov2.layernorm(layer)[:, 1:] for layer in chosen], dim=2)  # 0 is the class token
+        return tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)

@@ -4,6 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+_SSIM_C1, _SSIM_C2 = 0.01**2, 0.03**2  # the standard stabilisers, for images in 0 to 1
+
+
+def disparity_share(parallax: Tensor, scale: Tensor) -> Tensor:
+    """B x C x H x W parallax as disparity over the image's width. `scale` is B x 2, each example's gain and offset."""
+    gain, offset = scale[:, :, None, None].split(1, dim=1)
+    return parallax * gain - offset
+
 
 def warp(source: Tensor, shift: Tensor) -> Tensor:
     """Sample B x C x H x W at x + shift, where B x 1 x H x W `shift` is a share of the width.
@@ -12,28 +20,33 @@ def warp(source: Tensor, shift: Tensor) -> Tensor:
     """
     width = source.shape[3]
     x = (torch.arange(width, device=source.device) + shift * width).clamp(0, width - 1)
-    before = x.detach().nan_to_num().long().clamp(max=width - 2)
-    index = before.expand_as(source)
-    return torch.lerp(source.gather(3, index), source.gather(3, index + 1), x - before)
+    # A NaN must reach the loss, where it is noticed, without first becoming an index out of range.
+    column_before = x.detach().nan_to_num().long().clamp(max=width - 2)
+    index = column_before.expand_as(source)
+    return torch.lerp(source.gather(3, index), source.gather(3, index + 1), weight=x - column_before)
 
 
-def _box(x: Tensor) -> Tensor:
-    return functional.avg_pool2d(x, 3, 1)
+def _window_mean(x: Tensor) -> Tensor:
+    return functional.avg_pool2d(x, kernel_size=3, stride=1)
 
 
 def dissimilarity(a: Tensor, b: Tensor) -> Tensor:
     """(1 - SSIM) / 2 over 3 x 3 windows, for images in 0 to 1; two pixels smaller than they are."""
-    mean_a, mean_b = _box(a), _box(b)
-    product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
-    covariance, variances = _box(a * b) - product, _box(a * a + b * b) - squares
-    ssim = (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
-    return ((1 - ssim) / 2).clamp(0, 1)
+    mean_a, mean_b = _window_mean(a), _window_mean(b)
+    product_of_means = mean_a * mean_b
+    squared_means = mean_a * mean_a + mean_b * mean_b
+    covariance = _window_mean(a * b) - product_of_means
+    variances = _window_mean(a * a + b * b) - squared_means
+    numerator = (2 * product_of_means + _SSIM_C1) * (2 * covariance + _SSIM_C2)
+    denominator = (squared_means + _SSIM_C1) * (variances + _SSIM_C2)
+    return ((1 - numerator / denominator) / 2).clamp(0, 1)
 
 
 def edge_aware_smoothness(disparity: Tensor, image: Tensor) -> Tensor:
     """The mean size of the disparity's steps, counted less where the image has an edge."""
-    terms = [
-        (disparity.diff(dim=axis).abs() * torch.exp(-image.diff(dim=axis).abs().mean(1, True))).mean()
-        for axis in (2, 3)
-    ]
-    return terms[0] + terms[1]
+
+    def along(axis: int) -> Tensor:
+        edges = image.diff(dim=axis).abs().mean(dim=1, keepdim=True)
+        return (disparity.diff(dim=axis).abs() * torch.exp(-edges)).mean()
+
+    return along(2) + along(3)

@@ -1,0 +1,82 @@
+"""Whether default depth training finishes with every seed, and how far its first and last validations spread.
+
+Runs have a fixed number of steps, so that the figures do not depend on the machine's load. Each result is kept in the
+--work folder, and the same command goes on where it was stopped. --running-averages shows the cause of the swings:
+it validates with BatchNorm's running averages, and ends each run at its first validation.
+"""
+
+import argparse
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+from common import data, header, row
+
+import fathomer
+from fathomer.core.errors import TrainingError
+
+DEMO_STEPS = 1272  # what the demo's 66 seconds buy on two idle cores
+OPENCAS_STEPS = 1024
+
+
+def demo_footage(work):
+    """The footage that `fathomer demo` simulates."""
+    folder = work / "demo-footage"
+    if not (folder / "left" / "00159.png").exists():
+        fathomer.depth.simulate_stereo(folder, 160, 1, (320, 256))
+    return folder
+
+
+def train_once(footage, work, steps, seed, running_averages):
+    """Whether the run finished, and the median relative error against SGBM at each validation."""
+    options = {"steps": steps, "seed": seed, "cache": work / "cache", "overwrite": True}
+    if running_averages:
+        options |= {"config": {"training": {"statistics_batches": 0}}, "stop_early": lambda number, loss: True}
+    try:
+        fathomer.depth.train(footage, work / "model", **options)
+    except TrainingError as error:
+        return {"finished": False, "message": str(error)}
+    with (work / "model" / "log.csv").open() as file:
+        return {"finished": True, "errors": [float(line["validation_median_error"]) for line in csv.DictReader(file)]}
+
+
+def result_of(name, footage, work, steps, seed, running_averages):
+    """A run's result, from the work folder if it is there."""
+    file = work / f"{name}-{steps}-{seed}{'-running-averages' if running_averages else ''}.json"
+    if not file.exists():
+        file.write_text(json.dumps(train_once(footage, work, steps, seed, running_averages)))
+    return json.loads(file.read_text())
+
+
+def spread_of(errors):
+    if not errors:
+        return ""
+    low, median, high = 100 * np.percentile(errors, [0, 50, 100])
+    return f"{low:.1f} / {median:.1f} / {high:.1f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True, help="a folder for the footage, the cache and the results")
+    parser.add_argument("--demo-seeds", type=int, default=30)
+    parser.add_argument("--opencas-seeds", type=int, default=10)
+    parser.add_argument("--running-averages", action="store_true")
+    arguments = parser.parse_args()
+    work = arguments.work
+    work.mkdir(parents=True, exist_ok=True)
+    cases = [
+        ("opencas", data("stereo/opencas"), OPENCAS_STEPS, arguments.opencas_seeds),
+        ("demo", demo_footage(work), DEMO_STEPS, arguments.demo_seeds),
+    ]
+    print("Errors against SGBM on held-out pairs, in percent: the lowest / median / highest of the seeds.")
+    header("Footage", "Steps", "Finished", "First validation", "Worst validation", "Last validation")
+    for name, footage, steps, seeds in cases:
+        results = [result_of(name, footage, work, steps, seed, arguments.running_averages) for seed in range(seeds)]
+        curves = [result["errors"] for result in results if result["finished"]]
+        first, worst, last = [c[0] for c in curves], [max(c) for c in curves], [c[-1] for c in curves]
+        row(name, steps, f"{len(curves)} of {seeds}", spread_of(first), spread_of(worst), spread_of(last))
+
+
+if __name__ == "__main__":
+    main()
