@@ -1,186 +1,147 @@
-"""Boxes around objects: Marine Debris XML and JSON, Pascal VOC, COCO and YOLO."""
+"""Finding a folder's annotation files, and the image that each is about."""
 
-import math
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
 
-from fathomer.core import limits
+from PIL import ExifTags, Image
+
+from fathomer.core.arrays import Size
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.io.documents import parse_document, read_mapping
+from fathomer.io.documents import read_mapping
 from fathomer.io.files import IMAGE_SUFFIXES, natural_order, read_text
 from fathomer.io.images import image_size
+from fathomer.sonar.data.boxes import Annotation, Box, read_json, read_xml, read_yolo
 
 _NOT_OBJECTS = {"wall", "background"}
-_NAME_FILES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
+_CLASS_LISTS = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
 _DEEPEST = 3  # folders below the one that was named
+_MASK_FOLDERS = ("mask", "segmentation")  # hold images that have the frames' names
+# The EXIF orientations that exchange an image's axes, and whether x and y are then reversed.
+_REVERSED_AFTER_EXCHANGE = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
-@dataclass(frozen=True)
-class Box:
-    """An object's class and its rectangle, in pixels."""
+def read_annotated(path: Path) -> dict[Path, list[Box]]:
+    """Each annotated frame under a folder, or named in one JSON file, with its objects. Empty if there is none.
 
-    name: str
-    x: float
-    y: float
-    width: float
-    height: float
-
-    @property
-    def centre(self) -> tuple[int, int]:
-        """The pixel in the middle."""
-        return int(self.x + self.width / 2), int(self.y + self.height / 2)
-
-    def contains(self, x: float, y: float, margin: float = 0.0) -> bool:
-        """Whether a point is inside, or within a margin of it."""
-        return -margin <= x - self.x <= self.width + margin and -margin <= y - self.y <= self.height + margin
-
-
-def class_key(name: str) -> str:
-    """One spelling for "Shampoo bottle" and "shampoo_bottle"."""
-    return "-".join(name.lower().replace("_", " ").split())
-
-
-def _box(origin: Path, name: Any, *numbers: Any) -> Box:
-    try:
-        x, y, width, height = (float(str(number).replace(",", ".")) for number in numbers)
-    except ValueError:
-        x = y = width = height = math.nan
-    if not (
-        name is not None
-        and str(name).strip()
-        and all(abs(n) < 1e6 for n in (x, y))
-        and 0 < width < 1e6
-        and 0 < height < 1e6
-    ):
-        raise InputError(origin, f"the box {name!r} {list(numbers)} lacks a class, a position or a size", "Correct it")
-    return Box(class_key(str(name)), x, y, width, height)
-
-
-def read_xml(path: Path) -> list[Box] | None:
-    """Pascal VOC corners, or Marine Debris's x, y, w and h. None for other XML."""
-    text = read_text(path)
-    try:
-        if "<!ENTITY" in text:
-            raise ElementTree.ParseError("entities are not supported")
-        root = ElementTree.fromstring(text.strip())
-    except ElementTree.ParseError as error:
-        raise InputError(path, f"cannot be parsed ({error})", "Correct the file") from None
-    for element in root.iter():
-        element.tag = element.tag.lower()
-    boxes = []
-    for item in root.findall("object"):
-        values = {part.tag: part.text for part in item.findall("bndbox/*")}
-        if "xmin" in values:
-            box = _box(path, item.findtext("name"), *(values.get(key) for key in ("xmin", "ymin", "xmax", "ymax")))
-            boxes.append(_box(path, box.name, box.x, box.y, box.width - box.x, box.height - box.y))
-        else:
-            boxes.append(_box(path, item.findtext("name"), *(values.get(key) for key in "xywh")))
-    return boxes if root.tag == "annotation" else None
-
-
-def read_json(path: Path) -> dict[str, list[Box]]:
-    """COCO or Marine Debris JSON, by image file name. Empty for other JSON."""
-    document = parse_document(read_text(path, limits.TABLE_BYTES), path)
-    if not isinstance(document, dict):
-        return {}
-    try:
-        if "annotations" in document and "images" in document:
-            names = {category["id"]: category["name"] for category in document["categories"]}
-            files = {image["id"]: str(image["file_name"]) for image in document["images"]}
-            boxes: dict[str, list[Box]] = {file: [] for file in files.values()}
-            for item in document["annotations"]:
-                boxes[files[item["image_id"]]].append(_box(path, names[item["category_id"]], *item["bbox"]))
-            return boxes
-        keys = "class", "top-left-x", "top-left-y", "width", "height"
-        return {
-            file: [_box(path, *(item[key] for key in keys)) for item in entry["bounding-boxes"]]
-            for file, entry in document.items()
-            if isinstance(entry, dict) and "bounding-boxes" in entry
-        }
-    except (KeyError, TypeError) as error:
-        raise InputError(path, f"an entry is incomplete or refers to nothing ({error})", "Correct the file") from None
-
-
-def read_yolo(path: Path, image: Path, names: dict[int, str]) -> list[Box]:
-    """Lines of class, centre and size, as shares of the image."""
-    lines = read_text(path).splitlines() if path.stat().st_size else []
-    (width, height), boxes = image_size(image), []
-    for cells in (line.split() for line in lines if line.strip() and not line.startswith("#")):
-        share = _box(path, cells[0], *cells[1:5])
-        if len(cells) > 6 or not cells[0].isdecimal() or max(share.x, share.y, share.width, share.height) > 1.5:
-            raise InputError(
-                path, f"{' '.join(cells[:7])!r} is not a YOLO box", "Write class, x, y, width and height from 0 to 1"
-            )
-        left, top = share.x - share.width / 2, share.y - share.height / 2
-        name = class_key(names.get(int(cells[0]), cells[0]))
-        boxes.append(Box(name, left * width, top * height, share.width * width, share.height * height))
-    return boxes
-
-
-def _class_names(files: list[Path]) -> dict[int, str]:
-    file = next((file for file in files if file.name.lower() in _NAME_FILES), None)
-    if file is None:
-        return {}
-    listed = read_mapping(file).get("names", []) if file.suffix == ".yaml" else read_text(file).strip().splitlines()
-    return {number: str(name) for number, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))}
+    Where a data set comes in several formats, XML is read before JSON, and JSON before YOLO's text.
+    """
+    files = _files_under(path if path.is_dir() else path.parent)
+    images = _Images(files)
+    candidates = files if path.is_dir() else [path]
+    for suffix in (".xml", ".json", ".txt"):
+        of_format = [file for file in candidates if file.suffix.lower() == suffix]
+        found = list(_yolo_annotations(of_format, images, files) if suffix == ".txt" else _annotations(of_format))
+        if found:
+            return _by_image(found, images, path)
+    return {}
 
 
 def _files_under(root: Path) -> list[Path]:
     files = []
     for folder, subfolders, names in os.walk(root, followlinks=True):
-        deep = len(Path(folder).relative_to(root).parts) >= _DEEPEST
-        subfolders[:] = [
-            n
-            for n in subfolders
-            if not (deep or n.startswith(".") or "mask" in n.lower() or "segmentation" in n.lower())
-        ]
+        is_deepest = len(Path(folder).relative_to(root).parts) >= _DEEPEST
+        subfolders[:] = [] if is_deepest else [name for name in subfolders if _may_hold_frames(name)]
         files += [Path(folder, name) for name in names if not name.startswith(".")]
     return natural_order(files)
 
 
-def read_annotated(path: Path) -> dict[Path, list[Box]]:
-    """Each annotated frame under a folder, or named in one JSON file, with its objects. Empty if there is none."""
-    files = _files_under(path if path.is_dir() else path.parent)
-    images = defaultdict(list)
-    for file in files:
-        if file.suffix.lower() in IMAGE_SUFFIXES:
-            images[file.stem.lower()].append(file)
+def _may_hold_frames(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and not any(word in folder_name.lower() for word in _MASK_FOLDERS)
 
-    def image_for(name: str, source: Path) -> Path | None:
-        """Of images with this stem, the one that shares most folder names with its annotation."""
+
+class _Images:
+    """The images under a folder, by the stems with which annotations name them."""
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._by_stem = defaultdict(list)
+        for file in files:
+            if file.suffix.lower() in IMAGE_SUFFIXES:
+                self._by_stem[file.stem.lower()].append(file)
+
+    def find(self, name: str, annotation_file: Path) -> Path | None:
+        """Of the images with this name's stem, the one that shares most folder names with its annotation."""
         named = Path(name.replace("\\", "/"))
-        hints = {*source.parts, *named.parts}
-        ranked = sorted(
-            ((len(hints & set(image.parts)), image) for image in images.get(named.stem.lower(), [])), reverse=True
-        )
-        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
-            raise InputError(source, f"{name} could be {ranked[0][1]} or {ranked[1][1]}", "Keep one of the two")
-        return ranked[0][1] if ranked else None
+        hints = {*annotation_file.parts, *named.parts}
+        shared = {image: len(hints & set(image.parts)) for image in self._by_stem.get(named.stem.lower(), [])}
+        best = [image for image, count in shared.items() if count == max(shared.values())]
+        if len(best) > 1:
+            raise InputError(annotation_file, f"{name} could be {best[0]} or {best[1]}", "Keep one of the two")
+        return best[0] if best else None
 
-    for suffix in (".xml", ".json", ".txt"):
-        found: list[tuple[str, Path | None, list[Box]]] = []
-        names = _class_names(files) if suffix == ".txt" else {}
-        for file in (file for file in (files if path.is_dir() else [path]) if file.suffix.lower() == suffix):
-            if suffix == ".json":
-                found += [(name, image_for(name, file), boxes) for name, boxes in read_json(file).items()]
-            elif suffix == ".xml" and (own := read_xml(file)) is not None:
-                found.append((file.name, image_for(file.name, file), own))
-            elif suffix == ".txt" and (image := image_for(file.name, file)):
-                found.append((file.name, image, read_yolo(file, image, names)))
-        if missing := [name for name, image, _ in found if image is None]:
-            if len(missing) == len(found):
-                raise InputError(
-                    path, f"no annotated image is here, such as that of {missing[0]}", "Name the folder that holds both"
-                )
-            log.warning("Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0])
-        if found:
-            frames = {
-                image: [box for box in boxes if box.name not in _NOT_OBJECTS] for _, image, boxes in found if image
-            }
-            return {image: frames[image] for image in natural_order(frames)}
-    return {}
+
+def _annotations(files: Sequence[Path]) -> Iterator[tuple[Path, Annotation]]:
+    for file in files:
+        read = read_xml if file.suffix.lower() == ".xml" else read_json
+        for annotation in read(file):
+            yield file, annotation
+
+
+def _yolo_annotations(
+    text_files: Sequence[Path], images: _Images, all_files: Sequence[Path]
+) -> Iterator[tuple[Path, Annotation]]:
+    """A text file holds YOLO boxes if an image has its stem."""
+    class_names = _class_names(all_files)
+    for file in text_files:
+        image = images.find(file.name, file)
+        if image is not None:
+            for annotation in read_yolo(file, image_size(image), class_names):
+                yield file, annotation
+
+
+def _class_names(files: Sequence[Path]) -> dict[int, str]:
+    """YOLO's classes by number."""
+    file = next((file for file in files if file.name.lower() in _CLASS_LISTS), None)
+    if file is None:
+        return {}
+    if file.suffix.lower() == ".yaml":
+        names = read_mapping(file).get("names", [])
+    else:
+        names = read_text(file).strip().splitlines()
+    numbered = names.items() if isinstance(names, dict) else enumerate(names)
+    return {number: str(name) for number, name in numbered}
+
+
+def _by_image(found: Sequence[tuple[Path, Annotation]], images: _Images, origin: Path) -> dict[Path, list[Box]]:
+    frames, missing = {}, []
+    for file, annotation in found:
+        image = images.find(annotation.image_name, file)
+        if image is None:
+            missing.append(annotation.image_name)
+        else:
+            frames[image] = [box for box in _as_shown(annotation, image, file) if box.name not in _NOT_OBJECTS]
+    if not frames:
+        cause = f"no annotated image is here, such as that of {missing[0]}"
+        raise InputError(origin, cause, "Name the folder that holds both")
+    if missing:
+        log.warning("Skipped %d annotations whose images are missing, such as %s.", len(missing), missing[0])
+    return {image: frames[image] for image in natural_order(frames)}
+
+
+def _as_shown(annotation: Annotation, image: Path, file: Path) -> list[Box]:
+    """The boxes in the pixels of the image as it is read, which is turned as its EXIF tag says.
+
+    Some labelling tools ignore that tag. The size that they state gives them away.
+    """
+    stated = annotation.image_size
+    if stated is None:
+        return annotation.boxes
+    shown = image_size(image)
+    if stated == shown:
+        return annotation.boxes
+    with Image.open(image) as opened:
+        orientation = opened.getexif().get(ExifTags.Base.Orientation)
+    if stated != shown[::-1] or orientation not in _REVERSED_AFTER_EXCHANGE:
+        cause = f"its boxes were drawn on {stated[0]}x{stated[1]} pixels, but {image} has {shown[0]}x{shown[1]}"
+        raise InputError(file, cause, "Use the image that was labelled, or correct the stated size")
+    return [_exchanged(box, shown, *_REVERSED_AFTER_EXCHANGE[orientation]) for box in annotation.boxes]
+
+
+def _exchanged(box: Box, size: Size, reverse_x: bool, reverse_y: bool) -> Box:
+    """A box after its image's axes were exchanged, which gave it this size."""
+    width, height = box.height, box.width
+    x = size[0] - box.y - width if reverse_x else box.y
+    y = size[1] - box.x - height if reverse_y else box.x
+    return Box(box.name, x, y, width, height)

@@ -1,80 +1,57 @@
-"""Pairs that someone else drew: CSV lists and HDF5 arrays."""
+"""Pairs that someone else drew, as a CSV list of images."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
-from fathomer.io.csv_files import Row, read_table
+from fathomer.io.csv_files import Header, Row, read_table
 from fathomer.io.files import child_named
-from fathomer.io.images import as_image, resize
-from fathomer.io.intensity import to_uint8, white_level
-from fathomer.sonar.data.annotations import class_key
-from fathomer.sonar.data.pairs import (
-    BACKGROUND,
-    MATCH,
-    MOST_PATCHES,
-    NO_CLASS,
-    OTHER_CLASS,
-    UNKNOWN,
-    PairSet,
-    open_hdf5,
-)
-from fathomer.sonar.patches import PATCH, as_patches, cut
+from fathomer.io.image_files import ImageFiles
+from fathomer.sonar.data.boxes import class_key
+from fathomer.sonar.data.pairs import BACKGROUND, MATCH, OTHER_CLASS, UNKNOWN, PairSet
+from fathomer.sonar.patches import as_patches, cut
 
-_COLUMNS = {
-    **{
-        f"frame_{s}": (s, f"patch_{s}", f"image_{s}", f"file_{s}", f"path_{s}", f"image{n}", f"patch{n}")
-        for n, s in enumerate("ab", 1)
-    },
-    **{f"{axis}_{s}": () for axis in "xy" for s in "ab"},
-    "label": ("match", "is_match"),
-    "kind": (),
-}
+
+def _side_columns(letter: str, number: int) -> dict[str, list[str]]:
+    """The columns of one side of a pair, each with its other spellings."""
+    words = {
+        "frame": ("frame", "image", "img", "patch", "file", "path"),
+        "x": ("x", "cx", "centre_x", "center_x"),
+        "y": ("y", "cy", "centre_y", "center_y"),
+    }
+    columns = {
+        f"{column}_{letter}": [
+            spelling for word in spellings for spelling in (f"{word}_{letter}", f"{letter}_{word}", f"{word}{number}")
+        ]
+        for column, spellings in words.items()
+    }
+    columns[f"frame_{letter}"].append(letter)
+    return columns
+
+
+_COLUMNS = {**_side_columns("a", 1), **_side_columns("b", 2), "label": ["match", "is_match"], "kind": []}
+_UNITS = {column: {"px": 1.0} for column in ("x_a", "y_a", "x_b", "y_b")}
+# A word in a heading that says where in an image a patch lies, or how large it is. It may name a side too.
+_PLACE_WORD = re.compile(
+    r"(?:[cp]?[xy]|[uvwh]|[xy](?:min|max|pos|c)|pos|position|coord|coordinates?|centre|center|col|column|left|top"
+    r"|width|height|size|window|b?box|roi)[ab]?"
+)
 _LABELS = {
-    "1": True,
-    "1.0": True,
-    "1,0": True,
-    "true": True,
-    "yes": True,
-    "0": False,
-    "0.0": False,
-    "0,0": False,
-    "false": False,
-    "no": False,
+    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes"), True),
+    **dict.fromkeys(("0", "0.0", "0,0", "false", "no"), False),
 }
 _NEGATIVE_KINDS = {"other-class": OTHER_CLASS, "background": BACKGROUND}
-Window = tuple[str, tuple[float, float] | None]
+_IMAGE_FOLDERS = ("images", "frames", "patches")
 
 
-def _with_classes(patches: Array, pairs: Array, kinds: Array) -> PairSet:
-    """Patches that are joined by matches form a class."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    matched = pairs[kinds == MATCH]
-    groups = connected_components(
-        coo_array((np.ones(len(matched)), tuple(matched.T)), (len(patches),) * 2), directed=False
-    )[1]
-    classes, members = np.full(len(patches), NO_CLASS), np.unique(matched)
-    numbers, classes[members] = np.unique(groups[members], return_inverse=True)
-    return PairSet(patches, classes, [str(n) for n in range(len(numbers))], pairs, kinds)
-
-
-def _window(row: Row, side: str) -> Window:
-    centred = row.cells.get(f"x_{side}") or row.cells.get(f"y_{side}")
-    return row.text(f"frame_{side}"), (row.number(f"x_{side}"), row.number(f"y_{side}")) if centred else None
-
-
-def _kind(row: Row) -> int:
-    label = row.text("label").lower()
-    if label not in _LABELS:
-        raise row.error(f"the label is {label!r}", "Write 1 for a match and 0 otherwise")
-    return MATCH if _LABELS[label] else _NEGATIVE_KINDS.get(class_key(row.cells.get("kind", "")), UNKNOWN)
+class _Window(NamedTuple):
+    image_name: str
+    centre: tuple[float, float] | None  # None for the whole image
 
 
 def read_pair_list(path: Path) -> PairSet:
@@ -82,78 +59,71 @@ def read_pair_list(path: Path) -> PairSet:
 
     Images lie beside the list or in a folder named images. Patches are ordered by image.
     """
-    rows = read_table(path, _COLUMNS, ("frame_a", "frame_b", "label"))
+    rows = read_table(path, _COLUMNS, ("frame_a", "frame_b", "label"), units=_UNITS)
+    _refuse_unread_places(rows[0].header)
     ends = [(_window(row, "a"), _window(row, "b")) for row in rows]
     kinds = np.array([_kind(row) for row in rows])
-    centres: dict[str, dict[tuple[float, float] | None, Row]] = defaultdict(dict)
+
+    by_image: dict[str, dict[_Window, Row]] = defaultdict(dict)  # each window with the first row that names it
     for row, windows in zip(rows, ends, strict=True):
-        for name, centre in windows:
-            centres[name].setdefault(centre, row)
-    folders = [path.parent, child_named(path.parent, "images", "frames", "patches") or path.parent]
-
-    def patches_of(name: str) -> Array:
-        file = next((file for folder in folders if (file := folder / name.replace("\\", "/")).is_file()), None)
-        if file is None:
-            raise next(iter(centres[name].values())).error(
-                f"there is no image {name}", "Put it beside the list, or in images/"
-            )
-        image = as_image(file, grey=True)
-        for centre, row in centres[name].items():
-            if centre and not (0 <= centre[0] <= image.shape[1] and 0 <= centre[1] <= image.shape[0]):
-                raise row.error(f"the centre {centre} is outside {name}")
-        return as_patches([image if centre is None else cut(image, *centre) for centre in centres[name]])
-
-    number = {window: n for n, window in enumerate((name, centre) for name in centres for centre in centres[name])}
-    pairs = np.array([(number[a], number[b]) for a, b in ends])
-    return _with_classes(np.concatenate(list(threaded_map(patches_of, centres))), pairs, kinds)
+        for window in windows:
+            by_image[window.image_name].setdefault(window, row)
+    in_order = [window for of_image in by_image.values() for window in of_image]
+    numbers = {window: number for number, window in enumerate(in_order)}
+    pairs = np.array([(numbers[a], numbers[b]) for a, b in ends])
+    return PairSet.from_matches(_cut_windows(path.parent, by_image), pairs, kinds)
 
 
-def _one(path: Path, candidates: dict[str, Any], named: str | None, what: str, prefer: str) -> Any:
-    names = [name for name in candidates if name == (named or name).strip("/")]
-    names = [name for name in names if prefer in name.lower()] or names
-    if len(names) != 1:
-        cause = f"the arrays that have the shape of {what} are: {', '.join(candidates) or 'none'}"
-        raise InputError(path, cause, f"Name one with --{what}-key")
-    return candidates[names[0]]
+def _refuse_unread_places(header: Header) -> None:
+    """Ignoring such a column would score other patches than those that the list means."""
+    for heading in header.unread:
+        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", heading).lower())
+        if any(_PLACE_WORD.fullmatch(word) for word in words):
+            cause = f"the column {heading!r} seems to give a patch's place or size, and is not understood"
+            remedy = "Give the centres of 96x96 windows as x_a, y_a, x_b and y_b, and remove that column"
+            raise InputError(header.path, cause, remedy)
 
 
-def read_pair_arrays(path: Path, part: str, pairs_key: str | None = None, labels_key: str | None = None) -> PairSet:
-    """An HDF5 file with N x 2 x H x W or N x H x W x 2 pairs and N labels, in which 1 is a match."""
-    with open_hdf5(path) as file:
-        arrays: dict[str, Any] = {}
-        file.visititems(lambda name, item: arrays.update({name: item} if hasattr(item, "shape") else {}))
-        stacks = {name: a for name, a in arrays.items() if a.ndim in (4, 5) and 2 in (a.shape[1], a.shape[-1])}
-        stack = _one(path, stacks, pairs_key, "pairs", part)
-        shapes = (len(stack),), (len(stack), 1), (len(stack), 2)
-        if 2 * len(stack) > MOST_PATCHES or stack.size > 4096**2 * max(len(stack), 1):
-            raise InputError(path, f"it is past the limit of {MOST_PATCHES // 2:,} pairs", "Split it")
-        labels = _one(path, {name: a for name, a in arrays.items() if a.shape in shapes}, labels_key, "labels", part)[
-            ()
-        ]
-        if not np.isin(labels, (0, 1)).all():
-            raise InputError(path, "its labels are not all 0 or 1", "Name the right array with --labels-key")
-        blocks = [slice(start, start + 256) for start in range(0, len(stack), 256)]
-        # One scale for the whole file: patch by patch, a dark one would be stretched.
-        extremes = [(np.nanmin(values := stack[block]), np.nanmax(values)) for block in blocks]
-        low, peak = min(np.min(extremes), 0), np.max(extremes)
-        patches = np.empty((len(stack), 2, PATCH, PATCH), np.uint8)
-        for block in blocks:
-            values = stack[block] if stack.shape[1] == 2 else np.moveaxis(stack[block], -1, 1)
-            values = (values - low) / (peak - low) if low < 0 else values
-            values = to_uint8(values, 1.0 if low < 0 else white_level([np.asarray(peak, values.dtype)]))
-            patches[block] = [[resize(as_image(patch, grey=True), (PATCH, PATCH)) for patch in pair] for pair in values]
-    kinds = np.where(labels.reshape(len(patches), -1)[:, -1] == 1, MATCH, UNKNOWN)
-    first: dict[bytes, int] = {}
-    flat = patches.reshape(-1, PATCH, PATCH)
-    kept, pairs = np.unique([first.setdefault(patch.tobytes(), n) for n, patch in enumerate(flat)], return_inverse=True)
-    return _with_classes(flat[kept], pairs.reshape(-1, 2), kinds)
+def _window(row: Row, side: str) -> _Window:
+    x, y = f"x_{side}", f"y_{side}"
+    has_centre = row.cells.get(x) or row.cells.get(y)
+    return _Window(row.text(f"frame_{side}"), (row.number(x), row.number(y)) if has_centre else None)
 
 
-def hold_out(pairs: PairSet, origin: Path) -> dict[str, PairSet]:
-    """A training and a validation part that share no patch; pairs that would join the two are dropped."""
-    boundary, parts = round(0.75 * len(pairs.patches)), {}
-    for name, start, end in (("train", 0, boundary), ("validation", boundary, len(pairs.patches))):
-        inside = ((pairs.pairs >= start) & (pairs.pairs < end)).all(axis=1)
-        part = _with_classes(pairs.patches[start:end], pairs.pairs[inside] - start, pairs.kinds[inside])
-        parts[name] = part.require_both_labels(f"{origin} ({name} part)")
-    return parts
+def _kind(row: Row) -> int:
+    label = row.text("label").lower()
+    if label not in _LABELS:
+        raise row.error(f"the label is {label!r}", "Write 1 for a match and 0 otherwise")
+    if _LABELS[label]:
+        return MATCH
+    return _NEGATIVE_KINDS.get(class_key(row.cells.get("kind", "")), UNKNOWN)
+
+
+def _cut_windows(folder: Path, by_image: dict[str, dict[_Window, Row]]) -> Array:
+    folders = [folder, child_named(folder, *_IMAGE_FOLDERS) or folder]
+    first_rows = [next(iter(windows.values())) for windows in by_image.values()]
+    files = [_image_file(name, folders, row) for name, row in zip(by_image, first_rows, strict=True)]
+    images = ImageFiles(files, grey=True).read(range(len(files)))
+    patches = []
+    for file, first_row, image, windows in zip(files, first_rows, images, by_image.values(), strict=True):
+        if image is None:
+            raise first_row.error(f"the image {file} cannot be read", "Replace it, or remove its pairs")
+        patches.append(as_patches([_cut(image, window, row) for window, row in windows.items()]))
+    return np.concatenate(patches)
+
+
+def _image_file(name: str, folders: list[Path], row: Row) -> Path:
+    for folder in folders:
+        file = folder / name.replace("\\", "/")
+        if file.is_file():
+            return file
+    raise row.error(f"there is no image {name}", "Put it beside the list, or in images/")
+
+
+def _cut(image: Array, window: _Window, row: Row) -> Array:
+    if window.centre is None:
+        return image
+    x, y = window.centre
+    if not (0 <= x <= image.shape[1] and 0 <= y <= image.shape[0]):
+        raise row.error(f"the centre {window.centre} is outside {window.image_name}")
+    return cut(image, x, y)

@@ -11,7 +11,7 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.io.files import existing_file, replacing
-from fathomer.sonar.data.annotations import Box
+from fathomer.sonar.data.boxes import Box
 from fathomer.sonar.patches import PATCH
 
 FORMAT, FORMAT_VERSION = "fathomer-pairs", 1
@@ -19,7 +19,7 @@ PARTS = ("train", "validation", "test")
 KINDS = ("match", "other-class", "background", "unknown")
 MATCH, OTHER_CLASS, BACKGROUND, UNKNOWN = range(4)
 NO_CLASS = -1
-MOST_PATCHES = 1_000_000  # 9 GB
+MOST_PATCHES = 1_000_000  # in one part, which is held in memory: 9 GB
 
 
 @dataclass(frozen=True)
@@ -63,23 +63,44 @@ class PairSet:
         return self
 
     @classmethod
+    def from_matches(cls, patches: Array, pairs: Array, kinds: Array) -> "PairSet":
+        """Pairs that come without classes. Patches that are joined by matches form a class.
+
+        >>> patches, kinds = np.zeros((4, PATCH, PATCH), np.uint8), np.array([MATCH, MATCH, UNKNOWN])
+        >>> PairSet.from_matches(patches, np.array([(0, 1), (1, 2), (2, 3)]), kinds).classes.tolist()
+        [0, 0, 0, -1]
+        """
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        matches = pairs[kinds == MATCH]
+        graph = coo_array((np.ones(len(matches)), (matches[:, 0], matches[:, 1])), shape=(len(patches), len(patches)))
+        _, components = connected_components(graph, directed=False)
+        matched = np.unique(matches)
+        distinct, numbers = np.unique(components[matched], return_inverse=True)
+        classes = np.full(len(patches), NO_CLASS)
+        classes[matched] = numbers
+        return cls(patches, classes, [str(number) for number in range(len(distinct))], pairs, kinds)
+
+    @classmethod
     def joined(cls, sets: Sequence["PairSet"]) -> "PairSet":
         """Several sets as one. Their classes stay distinct, even under one name."""
         if len(sets) == 1:
             return sets[0]
-        starts = np.cumsum([(0, 0), *((len(s.patches), len(s.class_names)) for s in sets[:-1])], axis=0)
+        classes, pairs = [], []
+        patches_before = classes_before = 0
+        for one in sets:
+            classes.append(np.where(one.classes == NO_CLASS, NO_CLASS, one.classes + classes_before))
+            pairs.append(one.pairs + patches_before)
+            patches_before += len(one.patches)
+            classes_before += len(one.class_names)
         return cls(
-            np.concatenate([s.patches for s in sets]),
-            np.concatenate(
-                [
-                    np.where(s.classes < 0, NO_CLASS, s.classes + first)
-                    for s, first in zip(sets, starts[:, 1], strict=True)
-                ]
-            ),
-            [name for s in sets for name in s.class_names],
-            np.concatenate([s.pairs + first for s, first in zip(sets, starts[:, 0], strict=True)]),
-            np.concatenate([s.kinds for s in sets]),
-            [scene for s in sets for scene in s.scenes],
+            patches=np.concatenate([one.patches for one in sets]),
+            classes=np.concatenate(classes),
+            class_names=[name for one in sets for name in one.class_names],
+            pairs=np.concatenate(pairs),
+            kinds=np.concatenate([one.kinds for one in sets]),
+            scenes=[scene for one in sets for scene in one.scenes],
         )
 
 
@@ -93,30 +114,39 @@ def open_hdf5(path: Path) -> Iterator[Any]:
             yield file
     except InputError:
         raise
+    except MemoryError as error:
+        cause = f"its patches do not fit in the memory that is free ({error})"
+        raise InputError(path, cause, "Use fewer pairs, or a machine with more memory") from None
     except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
-        raise InputError(
-            path, f"not a whole HDF5 pairs file ({error})", "Make it again with fathomer sonar pairs"
-        ) from None
+        cause = f"not a whole HDF5 pairs file ({error})"
+        raise InputError(path, cause, "Make it again with fathomer sonar pairs") from None
 
 
 def write_pairs(path: Path, parts: dict[str, PairSet]) -> None:
-    """Write a pairs file."""
+    """Write a pairs file, whole or not at all."""
     import h5py
 
     with replacing(path) as scratch, h5py.File(scratch, "w") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
         for name, part in parts.items():
-            group = file.create_group(name)
-            group["class_names"] = np.array(part.class_names, h5py.string_dtype())
-            arrays = {"patches": part.patches, "classes": part.classes.astype("i4"), "pairs": part.pairs.astype("i4")}
-            for key, values in (
-                arrays | {"kinds": part.kinds.astype("u1"), "labels": part.labels.astype("u1")}
-            ).items():
-                group.create_dataset(key, data=values, fletcher32=True)
-            for number, scene in enumerate(part.scenes):
-                stored = group.create_dataset(f"scenes/{number:04d}", data=scene.image, fletcher32=True)
-                stored.attrs["boxes"] = np.reshape([(b.x, b.y, b.width, b.height) for b in scene.boxes], (-1, 4))
-                stored.attrs["names"] = np.array([box.name for box in scene.boxes], h5py.string_dtype())
+            _write_part(file.create_group(name), part, text_type=h5py.string_dtype())
+
+
+def _write_part(group: Any, part: PairSet, text_type: np.dtype) -> None:
+    group["class_names"] = np.array(part.class_names, text_type)
+    arrays = {
+        "patches": part.patches,
+        "classes": part.classes.astype(np.int32),
+        "pairs": part.pairs.astype(np.int32),
+        "kinds": part.kinds.astype(np.uint8),
+        "labels": part.labels.astype(np.uint8),
+    }
+    for key, values in arrays.items():
+        group.create_dataset(key, data=values, fletcher32=True)  # a checksum, so that a damaged copy is refused
+    for number, scene in enumerate(part.scenes):
+        stored = group.create_dataset(f"scenes/{number:04d}", data=scene.image, fletcher32=True)
+        stored.attrs["boxes"] = np.reshape([(box.x, box.y, box.width, box.height) for box in scene.boxes], (-1, 4))
+        stored.attrs["names"] = np.array([box.name for box in scene.boxes], text_type)
 
 
 def read_pairs(path: Path, parts: Sequence[str] = PARTS) -> dict[str, PairSet] | None:
@@ -124,25 +154,31 @@ def read_pairs(path: Path, parts: Sequence[str] = PARTS) -> dict[str, PairSet] |
     with open_hdf5(path) as file:
         if file.attrs.get("format") != FORMAT:
             return None
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(
-                path, f"pairs format {version} is newer than this release's {FORMAT_VERSION}", "Upgrade Fathomer"
-            )
+        version = file.attrs["format_version"]
+        if version > FORMAT_VERSION:
+            cause = f"pairs format {version} is newer than this release's {FORMAT_VERSION}"
+            raise InputError(path, cause, "Upgrade Fathomer")
         return {name: _read_part(file[name]) for name in parts}
 
 
 def _read_part(group: Any) -> PairSet:
-    if len(group["patches"]) > MOST_PATCHES or group["patches"].shape[1:] != (PATCH, PATCH):
-        raise ValueError(f"its patches must be {PATCH}x{PATCH}, and at most {MOST_PATCHES:,}")
-    scenes = [
-        Scene(
-            stored[()],
-            [Box(name, *box) for name, box in zip(stored.attrs["names"], stored.attrs["boxes"].tolist(), strict=True)],
-        )
-        for stored in group.get("scenes", {}).values()
-    ]
-    names = list(group["class_names"].asstr())
-    part = PairSet(group["patches"][()], group["classes"][()], names, group["pairs"][()], group["kinds"][()], scenes)
-    if part.pairs.shape != (len(part.kinds), 2) or not 0 <= part.pairs.min() <= part.pairs.max() < len(part.patches):
+    patches = group["patches"]
+    if len(patches) > MOST_PATCHES or patches.shape[1:] != (PATCH, PATCH):
+        raise ValueError(f"its patches must be {PATCH}x{PATCH}, and within the limit of {MOST_PATCHES:,}")
+    part = PairSet(
+        patches=patches[()],
+        classes=group["classes"][()],
+        class_names=list(group["class_names"].asstr()),
+        pairs=group["pairs"][()],
+        kinds=group["kinds"][()],
+        scenes=[_read_scene(stored) for stored in group.get("scenes", {}).values()],
+    )
+    are_shapes_right = part.pairs.shape == (len(part.kinds), 2) and part.classes.shape == (len(patches),)
+    if not (are_shapes_right and part.pairs.min() >= 0 and part.pairs.max() < len(patches)):
         raise ValueError("its pairs do not fit its patches")
     return part
+
+
+def _read_scene(stored: Any) -> Scene:
+    rectangles = stored.attrs["boxes"].tolist()
+    return Scene(stored[()], [Box(name, *box) for name, box in zip(stored.attrs["names"], rectangles, strict=True)])
