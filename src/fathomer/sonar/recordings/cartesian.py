@@ -7,9 +7,8 @@ import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.recordings.fan import Fan, Point, Sector, polar_grid, turn_within, warp_fan
-from fathomer.sonar.recordings.outline import Outline, echoes, surround_level
+from fathomer.sonar.recordings.outline import LOSSY_NOISE, Outline, echoes, surround_level
 
-_LOSSY_NOISE = 4  # grey levels by which compression lifts black
 _WHITE = 250
 _RIM_PX = 2  # an outline is known this well, and compression or smoothing blurs the rim this far
 _SQUARE_RAD = np.radians(3)  # a fan this close to an axis of its image is drawn along that axis
@@ -30,7 +29,7 @@ def without_surround(image: Array, lossy: bool = False) -> Array:
     """
     level = surround_level(image)
     surround = level if level is not None and level >= _WHITE else 0
-    mask = echoes(image, surround, _LOSSY_NOISE if lossy else 0)
+    mask = echoes(image, surround, LOSSY_NOISE if lossy else 0)
     padded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     cv2.floodFill(padded, None, seedPoint=(0, 0), newVal=1)
     inside = (padded[1:-1, 1:-1] != 1).view(np.uint8)

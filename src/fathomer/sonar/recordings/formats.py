@@ -19,36 +19,44 @@ _READERS: dict[bytes, Callable[[Path], PingFile]] = {  # by the file's first byt
     oculus.SQLITE_MAGIC: oculus.OculusDatabase,
 }
 
-_TRITECH_EXPORT = "Replay it in Tritech's Genesis or Gemini software, and export a video or images"
-_DAMAGED = "it does not start as an ARIS (DDF 5) or Oculus recording does", "Copy or export it again"
+_TRITECH_GEMINI = (
+    "this is a Tritech Gemini log, which Fathomer cannot read",
+    "Replay it in Tritech's Genesis or Gemini software, and export a video or images",
+)
 _UNREADABLE = {  # by suffix: the cause, and the remedy
     ".son": (
-        "this is a Teledyne BlueView recording, whose format is not published",
+        "this is a Teledyne BlueView recording, which Fathomer cannot read",
         "Export a video or images from BlueView's ProViewer, or with its SDK",
     ),
-    ".glf": ("this is a Tritech Gemini log, which Fathomer cannot read", _TRITECH_EXPORT),
-    ".ecd": ("this is a Tritech Gemini log, which Fathomer cannot read", _TRITECH_EXPORT),
+    ".glf": _TRITECH_GEMINI,
+    ".ecd": _TRITECH_GEMINI,
     ".v4log": ("this is a Tritech Seanet log, which Fathomer cannot read", "Export images from Seanet Pro"),
-    ".ddf": (
-        "this is a DIDSON recording (DDF 3 or 4), and only ARIS's DDF 5 is read",
-        "Export a video from Sound Metrics' DIDSON software",
-    ),
-    ".aris": _DAMAGED,
-    ".oculus": _DAMAGED,
-    ".raw": _DAMAGED,
 }
+_DIDSON_SIGNATURE = b"DDF"  # followed by the version, of which ARIS has the fifth
+_READABLE_SUFFIXES = (".aris", ".ddf", ".oculus", ".raw")
 
 
 def open_source(path: Path, topic: str | None) -> Frames | Source[Ping]:
     """The pings of a sonar's own file or of a bag; or else images, which need a geometry."""
     if is_bag(path):
         return open_bag(path, topic)
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(max(len(signature) for signature in _READERS))
-        for signature, reader in _READERS.items():
-            if start.startswith(signature):
-                return reader(path)
-        if path.suffix.lower() in _UNREADABLE:
-            raise InputError(path, *_UNREADABLE[path.suffix.lower()])
-    return open_frames(path, grey=True, square_pixels=True)
+    reader = _reader_of(path) if path.is_file() else None
+    return open_frames(path, grey=True, square_pixels=True) if reader is None else reader(path)
+
+
+def _reader_of(path: Path) -> Callable[[Path], PingFile] | None:
+    """None for a file that is no sonar's own."""
+    suffix = path.suffix.lower()
+    if suffix in _UNREADABLE:
+        raise InputError(path, *_UNREADABLE[suffix])
+    with path.open("rb") as file:
+        start = file.read(max(len(signature) for signature in _READERS))
+    for signature, reader in _READERS.items():
+        if start.startswith(signature):
+            return reader
+    if start.startswith(_DIDSON_SIGNATURE):
+        cause = "this is a DIDSON recording, and only ARIS's DDF version 5 is read"
+        raise InputError(path, cause, "Export a video from Sound Metrics' DIDSON software")
+    if suffix in _READABLE_SUFFIXES:
+        raise InputError(path, "it does not start as an ARIS or Oculus recording does", "Copy or export it again")
+    return None

@@ -10,11 +10,13 @@ import numpy as np
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.recordings.fan import Point
 
-# Grey levels by which the surround may differ from its usual value: not at all, then as in ever more lossy files.
-_SURROUND_NOISE = (0, 4, 12)
+LOSSY_NOISE = 4  # grey levels by which compression usually moves a plain surround
+_NOISE_LEVELS = (0, 2, LOSSY_NOISE, 12)  # are tried in turn, from a lossless file to a coarse one
 _LEAST_SURROUND = 0.3  # of the image's border; a half disc still leaves two thirds of it
 _LEAST_HALO_PX, _MOST_HALO_PX = 1.5, 32  # a halo reaches one block of 16 pixels beyond both the apex and the arc
 _SMALLEST_FAN_PX = 48
+_LONGEST_ASPECT = 10  # the narrowest sonars draw fans that are four times as long as wide
+_THICKEST_LINE_PX = 4  # of the grid that a viewer draws across a fan and beyond it
 _GAP_SHARE = 0.01  # of the image's longer side: echoes this close are one region, and a label beyond it is not
 _RIM_SHARE, _LEAST_RIM_PX = 0.006, 2.0  # how far from a side or the arc the rim may stray
 _RIM_POINTS = 360
@@ -41,7 +43,7 @@ def surround_level(image: Array) -> int | None:
     """The grey level that much of the image's border has, if there is one."""
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     level = int(np.bincount(border).argmax())
-    is_surround = np.abs(border.astype(int) - level) <= _SURROUND_NOISE[1]
+    is_surround = np.abs(border.astype(int) - level) <= LOSSY_NOISE
     return level if is_surround.mean() >= _LEAST_SURROUND else None
 
 
@@ -59,16 +61,16 @@ def find_outline(image: Array) -> Outline | None:
     [150.0, 10.0, 160.0]
     """
     surround = surround_level(image)
-    if surround is None or min(image.shape) < _SMALLEST_FAN_PX:
+    if surround is None or min(image.shape) < max(_SMALLEST_FAN_PX, max(image.shape) / _LONGEST_ASPECT):
         return None
     best = None
-    for noise in _SURROUND_NOISE:
+    for noise in _NOISE_LEVELS:
         outline = _outline_above(noise, image, surround)
         if best is None:
             best = outline
         elif outline is not None and _LEAST_HALO_PX < best.far_px - outline.far_px < _MOST_HALO_PX:
             best = outline  # the last one included the halo that compression leaves around a fan
-        else:
+        elif noise >= LOSSY_NOISE:
             break
     return best
 
@@ -84,12 +86,13 @@ def _outline_above(noise: int, image: Array, surround: int) -> Outline | None:
 
 
 def _largest_region(mask: Array) -> Array | None:
-    """The N x 2 boundary pixels of the largest region, once specks are dropped and small gaps are closed."""
+    """The N x 2 boundary pixels of the largest region, without specks, small gaps or thin lines."""
     gap = int(_GAP_SHARE * max(mask.shape)) | 1
     # The margin keeps the closing from joining a region to the image's border.
     padded = cv2.copyMakeBorder(cv2.medianBlur(mask, 3), gap, gap, gap, gap, cv2.BORDER_CONSTANT, value=0)
     closed = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((gap, gap), np.uint8))
-    contours, _ = cv2.findContours(closed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(-gap, -gap))
+    solid = cv2.morphologyEx(closed, cv2.MORPH_OPEN, np.ones((_THICKEST_LINE_PX + 1,) * 2, np.uint8))
+    contours, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(-gap, -gap))
     largest = max(contours, key=cv2.contourArea, default=None)
     if largest is None or cv2.contourArea(largest) < _SMALLEST_FAN_PX**2 / 2:
         return None

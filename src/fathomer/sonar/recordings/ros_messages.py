@@ -14,7 +14,7 @@ from fathomer.sonar.recordings.polar import Ping
 RAW_TYPE = "apl_msgs/msg/RawData"
 _SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")  # by the DTYPE_ of SonarImageData
 _EVEN_RANGES = 0.1  # of a step: ranges that stray less than this from even steps need no resampling
-_CLEARLY_SMOOTHER = 0.75
+_CLEARLY_SMOOTHER = 0.95  # real pings give 0.85 or less in the right order, and 1.3 or more in the wrong one
 
 
 def _raw_data(message: Any) -> Ping:
@@ -138,5 +138,6 @@ _FIELDS = {
     ),
     RAW_TYPE: "std_msgs/Header header; int8 direction; uint8[] data",
 }
+_FIELDS |= {name.removeprefix("marine_"): fields for name, fields in _FIELDS.items()}  # the package's earlier name
 DEFINITIONS = {name: fields.replace("; ", "\n") for name, fields in _FIELDS.items()}
 """The messages' fields, for ROS 2 bags from before Iron, which do not store them."""
