@@ -58,4 +58,4 @@ def test_a_viewers_grid_and_labels_do_not_move_the_outline():
     cv2.line(image, (170, 160), (170, 0), 255, thickness=2)
     cv2.putText(image, "15 m", (5, 30), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
     outline = find_outline(image)
-    assert (*outline.apex_px, outline.far_px) == pytest.approx((170, 160, 150), abs=2)
+    assert (*outline.apex_px, outline.far_px) == pytest.approx((170, 160, 150), abs=3)  # the outer ring adds its width

@@ -11,7 +11,7 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.recordings.fan import Point
 
 LOSSY_NOISE = 4  # grey levels by which compression usually moves a plain surround
-_NOISE_LEVELS = (0, 2, LOSSY_NOISE, 12)  # are tried in turn, from a lossless file to a coarse one
+_NOISE_LEVELS = (0, 2, LOSSY_NOISE, 12, 32)  # are tried in turn, from a lossless file to a coarse one
 _LEAST_SURROUND = 0.3  # of the image's border; a half disc still leaves two thirds of it
 _LEAST_HALO_PX, _MOST_HALO_PX = 1.5, 32  # a halo reaches one block of 16 pixels beyond both the apex and the arc
 _SMALLEST_FAN_PX = 48

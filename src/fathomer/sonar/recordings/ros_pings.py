@@ -36,7 +36,7 @@ class BagPings(TopicSource[Ping]):
         return len(self._positions)
 
     @property
-    def times_s(self) -> Array:  # type: ignore[override]
+    def times_s(self) -> Array:
         return self._times_s
 
     def read(self, indices: Sequence[int]) -> Iterator[Ping | None]:
