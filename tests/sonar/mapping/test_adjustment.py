@@ -87,6 +87,14 @@ def test_links_that_say_no_motion_are_dropped_and_navigation_stands():
 def test_many_small_confident_errors_cannot_pull_a_frame_from_its_fix(bias):
     truth = circle(300)
     links = [link(truth, frame, frame + 1, bias, sigmas=SIGMAS / 20) for frame in range(299)]
+    placement = adjust(survey_of(300, fixes=truth), links)
+    assert len(placement.links) < 30
+    assert distances(placement.poses, truth).max() < 1 and turns_deg(placement.poses, truth).max() < 4
+
+
+def test_a_slow_confident_drift_stays_within_the_bound():
+    truth = circle(300, radius_m=40)
+    links = [link(truth, frame, frame + 1, (0, 0.05, 0.002, 0), sigmas=SIGMAS / 50) for frame in range(299)]
     poses = adjust(survey_of(300, fixes=truth), links).poses
     assert distances(poses, truth).max() <= 1.75 and turns_deg(poses, truth).max() <= 5.25
 

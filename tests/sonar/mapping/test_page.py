@@ -12,10 +12,11 @@ PLOT = "document.querySelector('.js-plotly-plot')"
 
 @pytest.fixture
 def page(visit, tmp_path):
-    """Blank frames of 10 x 10 m. Three look north from 0, 4 and 20 m east, and the fourth has no fix."""
-    fan = Fan(np.full((101, 101), 60, np.uint8), (50, 100), 0.1, "m", scale_known=True)
+    """Frames of noise, 10 x 10 m. Three look north from 0, 4 and 20 m east, and the fourth has no fix."""
+    images = np.random.default_rng(0).integers(1, 255, (4, 101, 101), np.uint8)
+    fans = [Fan(image, (50, 100), 0.1, "m", scale_known=True) for image in images]
     (tmp_path / "track.csv").write_text("frame,east_m,north_m,heading_deg\n0,0,0,0\n1,4,0,0\n2,20,0,0\n")
-    mosaic([fan] * 4, tmp_path / "out", navigation=tmp_path / "track.csv")
+    mosaic(fans, tmp_path / "out", navigation=tmp_path / "track.csv")
     return visit(tmp_path / "out" / "report.html")
 
 

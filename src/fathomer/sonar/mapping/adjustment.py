@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.navigation.comparison import consistent_links
 from fathomer.sonar.mapping.navigation.fixes import Fixes
 from fathomer.sonar.mapping.pose_graph import Link, PoseGraph, Priors, chained, components, members_of
 from fathomer.sonar.mapping.poses import (
     HEADING,
     LOG_SCALE,
-    POSITION,
     between,
     compose,
     displacement,
@@ -23,7 +23,7 @@ _HELD = 1e4  # the weight of what must not move
 _MOST_MISFIT_SIGMAS = 6.0  # a link is contradicted when the map is further from it than this,
 _MOST_MISFIT_SHARE = 0.02  # and by more than this share of the frame's reach, which would show in the picture
 _LEAST_SPREAD_SIGMAS = 10.0  # positions must lie this far apart to give a segment its heading
-_MOST_TIGHTENINGS = 20
+_MOST_TIGHTENINGS = 12
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def adjust(survey: Survey, links: Sequence[Link]) -> Placement:
     """The poses that best fit the links and the navigation, without the links that these poses contradict."""
     kept = list(links)
     if survey.fixes is not None:
-        kept = [link for link in kept if not survey.fixes.contradict(link)]
+        kept = consistent_links(kept, survey.fixes, survey.reach)
     while True:
         placement = _solve(survey, kept)
         contradicted = _contradicted(survey, placement)
@@ -126,14 +126,11 @@ def _origin_on_fixes(poses: Array, fixes: Fixes, frames: Array) -> Array | None:
 
 
 def _near_fixes(graph: PoseGraph, poses: Array, priors: Priors, fixes: Fixes, navigated: Array) -> Array:
-    """Tighten each fix that the links have pulled its frame away from, until no frame is too far from its own."""
+    """Tighten each fix that the links have pulled its frame too far from. A frame that still strays is put on it."""
     for _ in range(_MOST_TIGHTENINGS):
-        off_position, off_heading = fixes.strayed(poses)
-        if not ((off_position | off_heading) & navigated).any():
+        strayed = fixes.strayed(poses) & navigated[:, None]
+        if not strayed.any():
             break
-        weights = priors.weights.copy()
-        weights[off_position & navigated, POSITION] *= 2
-        weights[off_heading & navigated, HEADING] *= 2
-        priors = Priors(priors.poses, weights)
+        priors = Priors(priors.poses, np.where(strayed, 2 * priors.weights, priors.weights))
         poses = graph.solve(poses, priors)
-    return poses
+    return np.where(fixes.strayed(poses) & navigated[:, None], fixes.poses, poses)

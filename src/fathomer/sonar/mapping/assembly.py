@@ -110,7 +110,7 @@ def _warnings(mosaic: Mosaic, has_navigation: bool) -> list[str]:
     if any(segment.unit != mosaic.unit for segment in mosaic.segments):
         warnings.append("Segments in which no frame has a known range are in pixels, and have no metres in the track.")
     measured = mosaic.links + mosaic.dropped_links
-    if main.navigated and mosaic.links and mosaic.dropped_links > _NOTABLE_DROPPED_SHARE * measured:
+    if main.navigated and mosaic.dropped_links > _NOTABLE_DROPPED_SHARE * measured:
         warnings.append(
             f"{mosaic.dropped_links} of {measured} links contradict the navigation and were dropped. If the navigation "
             "is rough, raise --navigation-sigma and --heading-sigma. Otherwise check the sonar's geometry."

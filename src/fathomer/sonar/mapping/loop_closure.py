@@ -30,8 +30,8 @@ _MOST_FAILURES_IN_A_ROW = 24
 _THUMBNAIL_SIZE = (48, 32)
 
 _NEIGHBOURS = 16  # the key frames around each one, of which some are tried
-_TRIES_FOR_A_LONE_FRAME = 6  # one that only navigation places, as in a sparse harbour, where few pairs register
-_MOST_VIEW_DISTANCE = 0.6  # between the middles of two fans, as a share of their reach
+_TRIES_FOR_A_LONE_FRAME = 6  # one with hardly a link, as in a sparse harbour, where few pairs register
+_MOST_VIEW_DISTANCE = 0.7  # between the middles of two fans, as a share of their reach
 _TURN_COST = 0.1  # the share of the reach that a radian of turn counts for, since a turned view looks different
 _DRIFT_SHARE = 0.05  # of the path between two frames
 _SEARCH_SHARE = (0.04, 0.5)  # the least and the most that is searched around a pose, as shares of the reach
@@ -143,7 +143,7 @@ def _overlapping(track: Track, survey: Survey, placement: Placement) -> Iterator
     for members in members_of(placement.segments[keys]):
         for key, neighbours in _earlier_neighbours(keys[members], survey, placement):
             untried = [other for other in neighbours if other not in linked[key]]
-            if linked[key] and untried:
+            if len(linked[key]) > 1 and untried:
                 # The nearest is the likeliest to register, and the oldest takes out the most drift.
                 untried = sorted({untried[0], min(untried)})
             for other in untried[:_TRIES_FOR_A_LONE_FRAME]:

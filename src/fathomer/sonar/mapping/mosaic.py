@@ -89,8 +89,6 @@ def _place(track: Track, navigation: Navigation, results: Results) -> Placement:
     if not scale_known.any() and track.records[0].unit == "m":
         scale_known[:] = True  # fans that a program made itself, and gave metres
     survey = Survey(np.array([record.reach for record in track.records]), scale_known, navigation.fixes)
-    if navigation.is_mirrored:
-        return adjust(survey, [])
     placement = adjust(survey, track.links)
     for search in (join_segments, close_loops):
         attempts = results.until_stopped(search(track, survey, placement))

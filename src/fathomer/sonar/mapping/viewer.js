@@ -134,12 +134,13 @@ map.addEventListener("pointerdown", (press) => {
 });
 
 if (data.segments.length > 1) {
-  gallery.style.cssText += "max-height: 22em; overflow: auto";
+  gallery.style.cssText += "max-height: 25em; overflow: auto";
   for (const one of data.segments) {
     const button = add(gallery, "button", { onclick: () => show(one) });
     const thumbnail = "display: block; width: 130px; height: 90px; object-fit: contain; background: black";
     add(button, "img", { src: one.image, alt: "" }, thumbnail);
-    add(button, "span", { textContent: `segment ${one.number}: ${one.frames.length} frames` });
+    const plural = one.frames.length > 1 ? "s" : "";
+    add(button, "span", { textContent: `segment ${one.number}: ${one.frames.length} frame${plural}` });
   }
 }
 show(data.segments[0]);

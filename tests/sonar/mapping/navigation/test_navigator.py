@@ -118,7 +118,7 @@ def test_stated_columns_are_kept_when_the_beams_are_mirrored(table):
         table("east_m,north_m,heading_deg", EAST, NORTH, HEADING_DEG), odometry(TRUTH * (-1, 1, -1, 1))
     )
     assert_true(navigation)
-    assert navigation.is_mirrored and "--mirror" in navigation.warnings[0]
+    assert "--mirror" in navigation.warnings[0]
 
 
 def test_a_mounting_is_applied_and_a_missing_turn_is_named(table):

@@ -1,4 +1,4 @@
-"""Comparing navigation with the motion that the images show, to settle what a log means and to name a likely mistake.
+"""Comparing navigation with the motion that the images show, to settle what a log means and to find what is wrong.
 
 One step between pings is far shorter than the navigation's error, so the comparison is over longer stretches.
 """
@@ -18,6 +18,7 @@ _STRETCH_SHARE = 0.5  # of the sonar's reach: long enough to show a mistake, and
 _MOST_COST = (3 * MOST_SIGMAS) ** 2  # of one stretch, so that a false link cannot decide
 _LEAST_LEAD = 2 * MOST_SIGMAS**2  # a wide margin: the rival's cost is higher by this much,
 _LEAST_RATIO = 3.0  # and this many times as high
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,21 @@ class Stretches:
 
 def _is_clearly_lower(cost: float, rival: float) -> bool:
     return rival > cost + _LEAST_LEAD and rival > _LEAST_RATIO * cost
+
+
+def consistent_links(links: Sequence[Link], fixes: Fixes, reach: Array) -> list[Link]:
+    """The links that contradict the fixes neither by themselves, nor as steps of stretches that nearly all do."""
+    links = [link for link in links if not fixes.contradict(link)]
+    stretches = Stretches.of([link for link in links if not link.is_loop_closure], reach, fixes.complete)
+    wrong = fixes.misfits(stretches.starts, stretches.ends, stretches.motions) > MOST_SIGMAS
+
+    def covering(chosen: Array) -> Array:
+        """For each frame, how many of the chosen stretches hold the step to the next frame."""
+        begun, ended = (np.bincount(side[chosen], minlength=len(reach)) for side in (stretches.starts, stretches.ends))
+        return np.cumsum(begun - ended)
+
+    is_wrong_step = covering(wrong) > _NEARLY_ALL * covering(np.ones_like(wrong))
+    return [link for link in links if link.is_loop_closure or not is_wrong_step[link.start : link.end].any()]
 
 
 def favoured(candidates: Sequence[Fixes], stretches: Stretches) -> int | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.pose_graph import Link
-from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, position_of, wrapped
+from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, POSITION, between, position_of, wrapped
 
 MOST_SIGMAS = 3.5
 """No frame is placed further from its fix than this many standard errors."""
@@ -31,11 +31,14 @@ class Fixes:
         weights[:, :LOG_SCALE] = 1 / self.sigma_m, 1 / self.sigma_m, 1 / self.sigma_rad
         return np.where(np.isfinite(self.poses[frames]), weights, 0)
 
-    def strayed(self, poses: Array) -> tuple[Array, Array]:
-        """Which poses are too far from their fix in position, and which in heading."""
+    def strayed(self, poses: Array) -> Array:
+        """Frames x 4: which parts of these poses are too far from their fix."""
         distances = np.abs(position_of(poses) - position_of(self.poses))
         turns = np.abs(wrapped(poses[:, HEADING] - self.poses[:, HEADING]))
-        return distances > MOST_SIGMAS * self.sigma_m, turns > MOST_SIGMAS * self.sigma_rad
+        strayed = np.zeros(poses.shape, bool)
+        strayed[distances > MOST_SIGMAS * self.sigma_m, POSITION] = True
+        strayed[turns > MOST_SIGMAS * self.sigma_rad, HEADING] = True
+        return strayed
 
     def misfits(self, starts: Array, ends: Array, motions: Array) -> Array:
         """How far motions are from those between the fixes, in the navigation's standard errors. NaN without fixes."""

@@ -29,7 +29,6 @@ class Navigation:
     times_s: Array  # the frames' own, or those of their rows; NaN without either
     fixes: Fixes | None = None
     projection: Projection | None = None
-    is_mirrored: bool = False  # the images contradict it throughout, as they would with the beams in the other order
     warnings: list[str] = field(default_factory=list)
 
 
@@ -69,19 +68,22 @@ class Navigator:
         candidates = [self._at_sonar(poses) for poses in readings]
         stretches = Stretches.of(links, np.array([record.reach for record in records]), candidates[0].complete)
         fixes = _settled(source, candidates, stretches)
+        return Navigation(times_s, fixes, source.projection, self._likely_mistakes(fixes, stretches))
+
+    def _likely_mistakes(self, fixes: Fixes, stretches: Stretches) -> list[str]:
+        """The option that would reconcile the images with the navigation, if there is one."""
         if looks_mirrored(fixes, stretches):
-            warning = (
-                "The images move as the mirror image of the navigation does, so no link was used. "
+            return [
+                "The images move as the mirror image of the navigation does. The navigation is kept. "
                 "If the beams are in the other order, add or remove --mirror."
-            )
-            return Navigation(times_s, fixes, source.projection, is_mirrored=True, warnings=[warning])
-        warnings = []
-        if (turn_deg := missing_turn_deg(fixes, stretches)) is not None:
-            warnings.append(
-                f"The images and the navigation agree if every heading is turned by {turn_deg:+.0f} degrees. If the "
-                f"sonar or the compass is askew, give --mount-turn {turn_deg + self.options.mount_turn_deg:.0f}."
-            )
-        return Navigation(times_s, fixes, source.projection, warnings=warnings)
+            ]
+        turn_deg = missing_turn_deg(fixes, stretches)
+        if turn_deg is None:
+            return []
+        return [
+            f"The images and the navigation agree if every heading is turned by {turn_deg:+.0f} degrees. If the "
+            f"sonar or the compass is askew, give --mount-turn {turn_deg + self.options.mount_turn_deg:.0f}."
+        ]
 
     def _recorded(
         self, sequence: FrameSequence, records: Sequence[FrameRecord], times_s: Array
