@@ -1,10 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 
 from fathomer import InputError
 from fathomer.io.images import write_image
 from fathomer.sonar import open_recording
-from fathomer.sonar.recordings.recording import as_fan
+from fathomer.sonar.recordings.recording import FanMaker, as_fan
 from tests.sonar.recordings.samples import brightest, drawn_fan, echo
 
 
@@ -89,3 +90,10 @@ def test_a_crop_is_read_with_a_warning(shape, caplog):
 def test_options_that_do_not_fit_the_images_are_errors(image, options, named):
     with pytest.raises(InputError, match=named):
         as_fan(image, **options)
+
+
+def test_echoes_near_the_sonar_are_kept_after_a_first_frame_that_had_none():
+    full = drawn_fan(surround=255)
+    hollow = cv2.circle(full.copy(), (170, 160), 60, 255, cv2.FILLED)
+    maker = FanMaker()
+    assert [bool(maker.fan(image).image[130, 170]) for image in (hollow, full)] == [False, True]

@@ -42,6 +42,10 @@ def _shrunk(mask: Array, margin_px: int) -> Array:
     return cv2.erode(mask, np.ones((2 * margin_px + 1,) * 2, np.uint8))
 
 
+def _grown(mask: Array, margin_px: int) -> Array:
+    return 1 - _shrunk(1 - mask, margin_px)
+
+
 class Stencil:
     """An outline as masks, which cut the fan out of every frame that has that outline."""
 
@@ -52,12 +56,13 @@ class Stencil:
         # The cosine of a pixel's angle from the middle beam needs no wrapping at 180 degrees.
         between_sides = np.cos(bearings - np.float32(outline.direction_rad)) >= np.cos(outline.opening_rad / 2)
         sector = (between_sides & (ranges <= outline.far_px)).view(np.uint8)
-        self._surely_inside = _shrunk(sector & (ranges >= outline.near_px), _RIM_PX)
-        if outline.surround == 0 and outline.noise == 0:  # then the image itself says which rim pixels are outside
-            self._maybe_inside = cv2.dilate(sector, np.ones((2 * _RIM_PX + 1,) * 2, np.uint8))
+        from_near_edge = sector & (ranges >= outline.near_px)
+        self._surely_inside = _shrunk(from_near_edge, _RIM_PX)
+        if outline.surround == 0 and outline.noise == 0:  # then the image itself says which other pixels are outside
+            self._maybe_inside = _grown(sector, _RIM_PX)
         else:
-            self._maybe_inside = _shrunk(sector & (ranges >= outline.near_px - _RIM_PX), _RIM_PX)
-        self._beyond = _thinned(_shrunk(1 - sector, _RIM_PX))
+            self._maybe_inside = self._surely_inside
+        self._beyond = _thinned(1 - _grown(self._maybe_inside, 2 * _RIM_PX))
         self._band = _thinned(self._surely_inside - _shrunk(self._surely_inside, _BAND_PX))
         first_spill, self._first_band = self._echoes_beyond_and_in_band(image)
         self._most_spill = first_spill + _MOST_SPILL * cv2.countNonZero(sector) / _CHECK_STRIDE**2

@@ -123,6 +123,7 @@ class CartesianDrawer:
     ) -> None:
         geometry.refuse([*_OF_POLAR_IMAGES, "altitude_m"], because="the images are read as fans, not as polar")
         self._origin, self._far_is_shared, self._lossy = origin, far_is_shared, lossy
+        self._first_shape = first.shape
         self._stencils = [] if outline is None else [Stencil(outline, _unmirrored(first, geometry))]
         self._has_warned = False
         if geometry.far_m is not None:
@@ -189,6 +190,8 @@ class CartesianDrawer:
     def _stencil_for(self, image: Array) -> Stencil | None:
         """A known outline that fits; or the frame's own; or, for a frame with too few echoes, one that holds them."""
         known = self._stencils
+        if not known and image.shape == self._first_shape:
+            return None  # the source has no outline, and a stray one would move the apex from frame to frame
         for stencil in known:
             if stencil.fits(image):
                 return stencil

@@ -56,12 +56,13 @@ class FrameTable:
 
     def __init__(self, rows: Sequence[Row], stated: Geometry) -> None:
         """`stated` is the geometry of the options and of sonar.yaml, which holds for every frame."""
+        self.path = rows[0].path
         own_geometries = [_own_geometry(row) for row in rows]
         self._scales = [_scale(row) for row in rows]
         for name in stated.given():
-            _refuse_if_varying(rows[0].path, name, [own.get(name) for own in own_geometries])
+            _refuse_if_varying(self.path, name, [own.get(name) for own in own_geometries])
             if name in ("far_m", "metres_per_px"):
-                _refuse_if_varying(rows[0].path, name, [scale and scale.unit_per_px for scale in self._scales])
+                _refuse_if_varying(self.path, name, [scale and scale.unit_per_px for scale in self._scales])
                 self._scales = [None] * len(rows)
         self._geometries = [
             Geometry.parse(own | stated.given(), f"{row.path}, line {row.line}")

@@ -1,7 +1,7 @@
 """Finding the outline of a fan in an image: two straight sides that meet at the sonar, and an arc about it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import cv2
@@ -13,7 +13,8 @@ from fathomer.sonar.recordings.fan import Point
 LOSSY_NOISE = 4  # grey levels by which compression usually moves a plain surround
 _NOISE_LEVELS = (0, 2, LOSSY_NOISE, 12, 32)  # are tried in turn, from a lossless file to a coarse one
 _LEAST_SURROUND = 0.3  # of the image's border; a half disc still leaves two thirds of it
-_LEAST_HALO_PX, _MOST_HALO_PX = 1.5, 32  # a halo reaches one block of 16 pixels beyond both the apex and the arc
+_LEAST_HALO_PX, _MOST_HALO_PX = 1.1, 16  # a halo reaches to the end of a block of compression
+_PARALLEL_RAD = np.radians(2)
 _SMALLEST_FAN_PX = 48
 _LONGEST_ASPECT = 10  # the narrowest sonars draw fans that are four times as long as wide
 _THICKEST_LINE_PX = 4  # of the grid that a viewer draws across a fan and beyond it
@@ -68,11 +69,21 @@ def find_outline(image: Array) -> Outline | None:
         outline = _outline_above(noise, image, surround)
         if best is None:
             best = outline
-        elif outline is not None and _LEAST_HALO_PX < best.far_px - outline.far_px < _MOST_HALO_PX:
-            best = outline  # the last one included the halo that compression leaves around a fan
-        elif noise >= LOSSY_NOISE:
+        elif outline is None:
             break
+        elif _has_halo(best, outline):
+            best = replace(outline, near_px=best.near_px)  # a dark water column is as faint as a halo, but inside
     return best
+
+
+def _has_halo(outer: Outline, inner: Outline) -> bool:
+    """Whether an outline lies beyond another all round, as the faint halo that compression leaves around a fan does."""
+    forward = np.sin(outer.direction_rad), -np.cos(outer.direction_rad)
+    apex_moved_px = np.subtract(inner.apex_px, outer.apex_px) @ forward
+    at_sides_px = apex_moved_px * np.sin(outer.opening_rad / 2)
+    at_arc_px = outer.far_px - inner.far_px - apex_moved_px
+    are_parallel = abs(outer.opening_rad - inner.opening_rad) < _PARALLEL_RAD  # dark outer beams narrow a fan instead
+    return bool(are_parallel and _LEAST_HALO_PX < at_sides_px < _MOST_HALO_PX and 0 < at_arc_px < _MOST_HALO_PX)
 
 
 def _outline_above(noise: int, image: Array, surround: int) -> Outline | None:

@@ -39,7 +39,7 @@ class Recording:
         self.source = open_source(path, options.topic)
         self.indices: Sequence[int] = select(len(self.source), options.frames, path)  # the selected positions
         self.files = list(self.source.files)  # all that are read
-        self._table: FrameTable | None = None
+        self.table: FrameTable | None = None
         if isinstance(self.source, Frames):
             self._read_image_geometry(self.source, options)
         else:
@@ -60,7 +60,7 @@ class Recording:
             settings_file = options.geometry
         self.geometry = _stated_geometry(options, settings_file)
         if table_file is not None:
-            self._table = FrameTable.read(table_file, source, self.geometry, is_named=is_table_named)
+            self.table = FrameTable.read(table_file, source, self.geometry, is_named=is_table_named)
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -75,7 +75,7 @@ class Recording:
     @cached_property
     def times_s(self) -> Array | None:
         """The time of every frame, selected or not, on the recording's own clock; None if it has no clock."""
-        stated = None if self._table is None else self._table.times_s
+        stated = None if self.table is None else self.table.times_s
         return self.source.times_s if stated is None else stated
 
     def navigation(self) -> list[Fix]:
@@ -121,12 +121,12 @@ class Recording:
         return InputError(self.path, "none of the chosen frames can be read", "Check the frames named above")
 
     def _geometry_of(self, index: int) -> Geometry:
-        return self.geometry if self._table is None else self._table.geometry(index)
+        return self.geometry if self.table is None else self.table.geometry(index)
 
     def _fan(self, index: int, frame: Any) -> Fan:
         fan = self.drawer.draw(frame, self._geometry_of(index))
-        if self._table is not None:
-            fan = self._table.scaled(index, fan)
+        if self.table is not None:
+            fan = self.table.scaled(index, fan)
         return replace(fan, time_s=self._time_s(index), fix=self._fix(index))
 
     def _time_s(self, index: int) -> float | None:
@@ -138,8 +138,8 @@ class Recording:
 
     @cached_property
     def _fixes(self) -> Sequence[Fix | None]:
-        if self._table is not None and any(self._table.fixes):
-            return self._table.fixes
+        if self.table is not None and any(self.table.fixes):
+            return self.table.fixes
         if isinstance(self.source, TopicSource):
             return bag_fixes(self.source.bag, self.source.times_s, self._navigation_topic)
         if isinstance(self.source, PingFile):
@@ -186,7 +186,7 @@ class FanMaker:
     def __init__(self, **options: Any) -> None:
         self._options = RecordingOptions.of(options)
         self._intensity = LiveScale()
-        self._drawers: dict[Geometry, Drawer] = {}  # each file may have its own geometry beside it
+        self._drawers: dict[tuple[Geometry, Path | None], Drawer] = {}  # by the geometry and table beside a file
 
     def fan(self, frame: PathLike | Array | Fan, time_s: float | None = None) -> Fan:
         """The fan of an array, or of a file's first frame. A `Fan` is drawn already, and only gains the time."""
@@ -198,8 +198,11 @@ class FanMaker:
 
     def _file_fan(self, path: Path) -> Fan:
         recording = Recording(path, self._options)
-        if isinstance(recording.source, Frames) and recording.geometry.far_m is not None:
-            recording.drawer = self._drawers.setdefault(recording.geometry, recording.drawer)
+        if isinstance(recording.source, Frames):
+            key = recording.geometry, None if recording.table is None else recording.table.path
+            if key not in self._drawers:
+                self._drawers[key] = recording.drawer
+            recording.drawer = self._drawers[key]
         return next(iter(recording))
 
     @cached_property
@@ -209,9 +212,10 @@ class FanMaker:
 
     def _array_fan(self, array: Array) -> Fan:
         image, geometry = as_image(self._intensity.to_uint8(image_pixels(array)), grey=True), self._geometry
-        if geometry not in self._drawers:
-            self._drawers[geometry] = image_drawer([image], geometry, "the array", geometry.far_m is not None)
-        return self._drawers[geometry].draw(image, geometry)
+        key = geometry, None
+        if key not in self._drawers:
+            self._drawers[key] = image_drawer([image], geometry, "the array", far_is_shared=geometry.far_m is not None)
+        return self._drawers[key].draw(image, geometry)
 
 
 def as_fan(frame: PathLike | Array | Fan, time_s: float | None = None, **options: Any) -> Fan:
