@@ -34,7 +34,8 @@ def outside_picture(image: Image, ops: ImageOps = OPENCV) -> Map:
     on_outline = ops.dilate(~inside, _OUTLINE_RADIUS) & ~far_outside
     outermost = ops.constant(_outermost_cells()) & ~on_outline & ~far_outside
     # A pixel is outside if it is darker than its cell's limit.
-    limits = far_outside * 255 + on_outline * _outline_limit(thumbnail, ops) + outermost * _THIN_BORDER_LIMIT
+    limit = _outline_limit(thumbnail, ops)
+    limits = far_outside * 255 + on_outline * limit + outermost * limit.clip(0, _THIN_BORDER_LIMIT)
     return ops.grey(image).clip(0, 254) < ops.repeat(limits, ops.size(image))
 
 

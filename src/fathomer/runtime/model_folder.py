@@ -69,11 +69,17 @@ class ModelFolder:
         """Open a model, refusing one that is damaged, newer than this release or for another task."""
         path = existing(path)
         folder = cls(path, _read_manifest(path))
-        if task is not None and folder.manifest.task != task:
-            raise InputError(path, f"this is a {folder.manifest.task} model", f"Name a {task} model")
+        if task is not None:
+            folder = folder.of_task(task)
         for name in folder.manifest.checksums:
             folder.file(name)
         return folder
+
+    def of_task(self, task: Task) -> "ModelFolder":
+        """This model, unless it is for another task."""
+        if self.manifest.task != task:
+            raise InputError(self.path, f"this is a {self.manifest.task} model", f"Name a {task} model")
+        return self
 
     def file(self, name: str) -> Path:
         """One of the model's files, checked against the manifest."""

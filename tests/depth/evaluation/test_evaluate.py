@@ -16,7 +16,7 @@ def test_without_truth_the_model_stands_beside_its_baselines(depth_model, footag
     result = fathomer.depth.evaluate(depth_model, write_eyes(tmp_path / "data", eyes_of(footage)[6:9]), tmp_path)
     view = result.metrics["view"]
     assert list(result.metrics) == ["view"] and view["sgbm"]["ssim_valid"] > view["constant"]["ssim_valid"] > 0
-    assert view["model"]["median_error"] < 0.2 and "sgbm" in (tmp_path / "report.html").read_text()
+    assert view["model"]["median_error"] < 0.2 and "SGBM" in (tmp_path / "report.html").read_text()
 
 
 def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):

@@ -11,7 +11,7 @@ from fathomer.cli.depth.arguments import Data, Model
 from fathomer.cli.options import Engine, Json, NoReport, OutFolder, Overwrite, ReportFolder, taking
 from fathomer.cli.output import show
 from fathomer.depth.data.options import FootageOptions
-from fathomer.depth.inference.options import PredictOptions
+from fathomer.depth.inference.options import PredictOptions, StereoOptions
 
 if TYPE_CHECKING:
     from fathomer.depth.inference.summary import Predictions
@@ -26,6 +26,33 @@ ColourRange = Annotated[str | None, typer.Option("--range", help="LOW:HIGH of th
 def _show_written(result: "Predictions", as_json: bool) -> None:
     frames = "1 frame" if result.frames == 1 else f"{result.frames} frames"
     show(result.to_json(), as_json, f"Wrote {result.quantity} in {result.unit} for {frames} to {result.out}")
+
+
+@app.command()
+@taking(StereoOptions)
+def stereo(
+    data: Annotated[str, typer.Argument(help="Stereo footage: a folder, a video, a ROS bag or a camera's number.")],
+    out: OutFolder,
+    save: Save = None,
+    steady: Steady = 0.0,
+    colour_range: ColourRange = None,
+    model: Annotated[str, typer.Option(help="A two-eye model's folder.")] = "bundled-stereo",
+    overwrite: Overwrite = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Turn both eyes' frames into depth, with no training."""
+    result = depth.stereo(
+        data,
+        out,
+        save=shared.listed(save),
+        steady=steady,
+        colour_range=shared.number_range(colour_range),
+        overwrite=overwrite,
+        model=model,
+        **options,
+    )
+    _show_written(result, json)
 
 
 @app.command()
@@ -59,15 +86,17 @@ def predict(
 @app.command()
 @taking(FootageOptions)
 def evaluate(
-    model: Model,
+    model: Annotated[str, typer.Argument(help="A model's folder, or bundled-stereo to score two eyes alone.")],
     data: Data,
     out: ReportFolder = None,
     no_report: NoReport = False,
     engine: Engine = "auto",
+    overwrite: Overwrite = False,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Score a model, beside a constant disparity and SGBM."""
+    """Score a model, beside two eyes, a constant disparity and SGBM."""
     out = shared.report_folder(out, no_report, "depth-evaluate")
-    result = depth.evaluate(fathomer.load_depth(model, engine), data, out, **options)
-    show(result.to_json(), json, *result.tables(), shared.page_note(out))
+    result = depth.evaluate(model, data, out, overwrite, engine, **options)
+    verdict, _ = result.verdict()
+    show(result.to_json(), json, *result.tables(), verdict, shared.page_note(out))

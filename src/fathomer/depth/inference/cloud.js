@@ -28,7 +28,7 @@ const extent = (values) => values.reduce((a, b) => Math.max(a, b), -1e9) - value
 const sides = [x, y, z].map((values) => Math.max(extent(values), 1));
 const [wide, high, deep] = sides.map((side) => side / Math.max(...sides));
 const isNarrow = root.clientWidth < 600;
-const distance = (isNarrow ? 1.7 : 1.25) * Math.hypot(wide, high, deep);
+const distance = (isNarrow ? 1.5 : 1.1) * Math.hypot(wide, high, deep);
 
 plot(root, [surface], {
   height: Math.min(640, root.clientWidth),

@@ -17,8 +17,9 @@ from fathomer.depth.geometry.cameras import Pinhole, ray_image
 from fathomer.depth.geometry.rectification import unrectify
 from fathomer.depth.geometry.rig import Calibration
 from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
-from fathomer.depth.inference.sources import open_one_eye, sampled
+from fathomer.depth.inference.sources import OneEyeSource
 from fathomer.depth.inference.torch_ops import TorchOps
 from fathomer.depth.inference.view import View
 from fathomer.io.images import resize
@@ -77,8 +78,8 @@ def _mixture(estimates: Sequence[Estimate]) -> Estimate:
 def _samples(model: DepthModel, calibration: Calibration | None, data: Path | None) -> tuple[list[Array], str]:
     """Pictures as the rig's camera gives them, and where they are from."""
     if data is not None:
-        results = model.stream(sampled(open_one_eye(data), None, _CHECKED_FRAMES))
-        return [result.image for result in results], str(data)
+        source = OneEyeSource.open(data, PredictOptions())
+        return [result.image for result in model.stream(source.samples(_CHECKED_FRAMES))], str(data)
     size = model.details.rigs[0].capture.picture_size
     stored = model.folder.path / SAMPLES
     if stored.exists():

@@ -13,12 +13,12 @@ from fathomer.depth.details import GRAPH, DepthDetails, Scale
 from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
-from fathomer.depth.inference.sources import open_one_eye
+from fathomer.depth.inference.sources import OneEyeSource
 from fathomer.depth.inference.steadying import Steadier
-from fathomer.depth.inference.view import View, resolve_view
+from fathomer.depth.inference.view import View, Views, resolve_view
 from fathomer.io.frames import Frame
 from fathomer.io.images import as_images
-from fathomer.io.sources import Stream, open_stream
+from fathomer.io.sources import Stream
 from fathomer.runtime.engine import EngineName, open_graph
 from fathomer.runtime.model_folder import ModelFolder
 
@@ -56,10 +56,11 @@ class DepthModel:
         """Predict on a path or an RGB array, of any resolution of the rig."""
         return self.predict_batch([frame], **options)[0]
 
-    def predict_batch(self, images: Sequence[PathLike | Array] | Array, **options: Any) -> list[Prediction]:
+    def predict_batch(self, images: Iterable[PathLike | Array], **options: Any) -> list[Prediction]:
         """Predict on several frames, which share one intensity scale and may differ in size."""
         reading = PredictOptions.of(options)
-        reading.refuse(["frames"], because="only a stream has frames to choose among")
+        images = list(images)
+        reading.refuse(["frames", "topic"], because="only a stream has frames to choose among")
         prepared = []
         for given, image in zip(images, as_images(images), strict=True):
             is_file = isinstance(given, str | os.PathLike)
@@ -68,30 +69,26 @@ class DepthModel:
         return [result for batch in batched(prepared, _BATCH) for result in self._run(batch, Steadier(0))]
 
     def stream(
-        self, source: PathLike | int | Iterable[Array | Frame] | Stream, steady: float = 0.0, **options: Any
+        self, source: PathLike | int | Iterable[Array | Frame], steady: float = 0.0, **options: Any
     ) -> Iterator[Prediction]:
         """Predict on a video, a folder, a camera's number or any iterable of arrays, in constant memory.
 
         `steady`, from 0 to below 1, damps flicker.
         """
-        reading, steadier = PredictOptions.of(options), Steadier(steady)
-        stream = source if isinstance(source, Stream) else open_stream(open_one_eye(source), reading.frames)
-        prepared = self._prepare_stream(stream, reading)
+        opened = OneEyeSource.open(source, PredictOptions.of(options))
+        return self.stream_views(opened.stream, Views(self.details, opened), Steadier(steady))
+
+    def stream_views(self, stream: Stream, views: Views, steadier: Steadier) -> Iterator[Prediction]:
+        """Predict on frames that have been opened already."""
+        prepared: Iterator[_Prepared] = (self._prepare(frame, views.of(frame.image)) for frame in stream.frames)
         if stream.total is not None:  # reading ahead would only make a camera's frames stale
             prepared = prefetched(prepared)
-        return (self._run([item], steadier)[0] for item in prepared)
+        for item in prepared:
+            yield self._run([item], steadier)[0]
 
     def predict_view(self, frame: Array, view: View) -> Prediction:
         """Predict on a uint8 RGB frame whose capture and calibration are known already."""
         return self._run([self._prepare(Frame("frame", frame), view)], Steadier(0))[0]
-
-    def _prepare_stream(self, stream: Stream, reading: PredictOptions) -> Iterator[_Prepared]:
-        views: dict[tuple[int, ...], View] = {}
-        for frame in stream.frames:
-            shape = frame.image.shape
-            if shape not in views:
-                views[shape] = resolve_view(self.details, frame.image, reading, stream.origin, inspect=True)
-            yield self._prepare(frame, views[shape])
 
     def _prepare(self, frame: Frame, view: View) -> _Prepared:
         """Unpack, crop, mask, resize and rectify."""

@@ -6,12 +6,16 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.data.capture import SQUEEZE, Capture, find_crop, find_packing, halves_look_alike, is_combed, unpack
 from fathomer.depth.data.fitting import calibration_for
+from fathomer.depth.data.one_eye import both_eyes_beside
 from fathomer.depth.data.options import OneEyeOptions, Packing
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.details import DepthDetails, KnownRig
+from fathomer.depth.geometry.description import only_raw_cameras
 from fathomer.depth.geometry.rig import Calibration, same_shape
 from fathomer.depth.inference.options import PredictOptions
+from fathomer.depth.inference.sources import OneEyeSource
 from fathomer.depth.inference.user_mask import unwanted_pixels
+from fathomer.io.frames import Frames
 
 _SAME_LENS = 0.01  # rigs whose focal lengths are this close give the same depth
 _SAME_STRETCH = 0.2  # a rig whose pixels are this close to a packing's shape was squeezed by it
@@ -29,13 +33,37 @@ class View:
     unwanted: Array | None = None  # the pixels that the user's mask leaves out
 
 
-def resolve_view(details: DepthDetails, frame: Array, options: PredictOptions, origin: object, inspect: bool) -> View:
+class Views:
+    """The view of each size of frame that a source gives, worked out when it first appears."""
+
+    def __init__(self, details: DepthDetails, source: OneEyeSource) -> None:
+        self._details, self._source = details, source
+        self._by_shape: dict[tuple[int, ...], View] = {}
+
+    def of(self, frame: Array) -> View:
+        """For this frame and all later ones of its size."""
+        if frame.shape not in self._by_shape:
+            source = self._source
+            self._by_shape[frame.shape] = resolve_view(
+                self._details, frame, source.options, source.stream.origin, inspect=True, stored=source.stored
+            )
+        return self._by_shape[frame.shape]
+
+
+def resolve_view(
+    details: DepthDetails,
+    frame: Array,
+    options: PredictOptions,
+    origin: object,
+    inspect: bool,
+    stored: Frames | None = None,
+) -> View:
     """The view for frames like this one.
 
     The frame's content is searched for a second eye if its shape suggests one, or if `inspect` allows the time.
+    If the frames are `stored` with their right eye, that serves to check a calibration which the options name.
     """
-    names_calibration = options.calibration is not None or options.focal_px is not None
-    packing = options.packing or _packing(details, frame, inspect or names_calibration)
+    packing = options.packing or _packing(details, frame, inspect or options.names_calibration)
     if packing == "mono":
         options.refuse(["swap_eyes"], because="these frames hold one eye")
     eye = unpack(frame, packing)[0]
@@ -46,14 +74,34 @@ def resolve_view(details: DepthDetails, frame: Array, options: PredictOptions, o
         interlaced=inspect and packing != "rows" and len(eye) >= _FEWEST_INTERLACED_ROWS and is_combed(eye),
         swapped=options.swap_eyes or details.rigs[0].capture.swapped,
     )
-    if names_calibration:
-        trained_raw = any(rig.calibration is not None and rig.calibration.raw is not None for rig in details.rigs)
-        view = View(capture, calibration_for(options, capture, prefer_raw=trained_raw), details.rigs[0].overlay)
-    else:
-        options.refuse(["baseline_mm", "calibration_size"], because="the model's own calibration is used")
+    pictures = None
+    if stored is not None and options.names_calibration:
+        pictures = _both_pictures(frame, capture, stored, options)
+    calibration = calibration_for(
+        options,
+        capture,
+        pictures,
+        prefer_raw=any(rig.calibration is not None and rig.calibration.raw is not None for rig in details.rigs),
+        pixel_aspect=1.0 if stored is None else stored.pixel_aspect,
+    )
+    if calibration is None:
         view = _view_of_known_rig(details, capture, origin)
         _require_same_rectification(view.calibration, options, origin)
+    else:
+        view = View(capture, calibration, details.rigs[0].overlay)
     return replace(view, unwanted=unwanted_pixels(options.mask, view.capture))
+
+
+def _both_pictures(
+    frame: Array, capture: Capture, stored: Frames, options: OneEyeOptions
+) -> tuple[Array, Array] | None:
+    if capture.packing == "mono":
+        eyes = both_eyes_beside(stored, options.topics)
+    else:
+        eyes = capture.eye(frame, 0), capture.eye(frame, 1)
+    if eyes is None or size_of(eyes[0]) != capture.eye_size:
+        return None
+    return capture.picture(eyes[0]), capture.picture(eyes[1])
 
 
 def _view_of_known_rig(details: DepthDetails, capture: Capture, origin: object) -> View:
@@ -81,8 +129,7 @@ def _require_same_rectification(calibration: Calibration | None, options: OneEye
     if options.raw and not is_raw:
         raise InputError(origin, "the model knows no raw camera", "Give the raw cameras' --calibration")
     if options.raw is False and is_raw:
-        cause = "the model knows only the raw cameras, and each program rectifies to a focal length of its own"
-        raise InputError(origin, cause, "Give the rectified frames' own --calibration")
+        raise only_raw_cameras("the model's calibration")
 
 
 def _as_taken_by(rig: KnownRig, capture: Capture) -> Capture | None:

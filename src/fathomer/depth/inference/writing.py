@@ -1,7 +1,7 @@
 """Writing a run of predictions to a folder, for one eye and for two."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -138,8 +138,10 @@ class _Writer:
 
     def _choose_scales(self) -> Scales:
         shared_steps = self.folder_summary.shared_png_steps(set(self.run.names or ()), self.first.quantity)
-        needs_samples = "png" in self.save or (self.request.colour_range is None and self.save & {"preview", "video"})
-        samples = chain([self.first], self.run.samples if needs_samples else ())
+        samples: Iterable[Prediction] = [self.first]
+        has_colours = self.request.colour_range is None and not self.save.isdisjoint({"preview", "video"})
+        if (has_colours or "png" in self.save) and len(self.run.names or ()) > 1:
+            samples = chain(samples, self.run.samples)
         own_range = range_of(trusted_values(result) for result in samples)
         return Scales(self.request.colour_range or own_range, png_steps_for(own_range[1], shared_steps))
 
