@@ -4,8 +4,6 @@ import ctypes
 import os
 import platform
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -34,24 +32,6 @@ def has_cuda() -> bool:
     import torch
 
     return torch.cuda.is_available()
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Have glibc keep large freed blocks. Mapping them afresh at each step can take as long as the arithmetic."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    library = ctypes.CDLL(None)
-    trim_threshold, map_threshold, most_maps = -1, -3, -4
-    library.mallopt(most_maps, 0)
-    library.mallopt(trim_threshold, 2**31 - 1)
-    try:
-        yield
-    finally:  # back to where glibc's own adjustment settles
-        for option, value in {most_maps: 65536, map_threshold: 32 << 20, trim_threshold: 64 << 20}.items():
-            library.mallopt(option, value)
-        library.malloc_trim(0)
 
 
 # The numbers of two of mallopt's parameters, from glibc's malloc.h.

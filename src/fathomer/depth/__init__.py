@@ -1,4 +1,4 @@
-"""Metric depth from one camera, learned from stereo footage."""
+"""Depth in millimetres: from both eyes with no training, or from one eye after it."""
 
 import lazy_loader
 

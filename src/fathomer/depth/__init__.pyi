@@ -5,9 +5,12 @@ from .evaluation.evaluate import evaluate as evaluate
 from .geometry.description import read_calibration as read_calibration
 from .geometry.rig import Calibration as Calibration
 from .inference.cloud import write_ply as write_ply
+from .inference.measuring import Measurement as Measurement
 from .inference.model import DepthModel as DepthModel
 from .inference.outputs import predict as predict
+from .inference.outputs import stereo as stereo
 from .inference.result import Prediction as Prediction
+from .inference.stereo import StereoModel as StereoModel
 from .training.pruning import prune as prune
 from .training.train import train as train
 from .training.tuning import tune as tune
