@@ -1,22 +1,27 @@
 """Removing from one frame what is fixed to the sensor: a viewer's lines and text, beam stripes and range rings."""
 
+import math
 from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fathomer.core.arrays import Array, Size, size_of
 
 _STROKE_WINDOW_PX = 5  # a median of this side erases strokes up to two pixels wide
 _GRAIN_WINDOW_PX = 31
-_STROKE_CONTRAST = 3.5  # times the mean grain nearby
-_LEAST_STROKE_LEVELS = 8
+_STROKE_CONTRAST = 4.0  # times the mean grain nearby
+_LEAST_STROKE_LEVELS = 16
+_LINE_SHARE = 0.08  # of the image's height; the echoes of piles can be as thin as a drawn line, but are shorter
 _FILL_WINDOW_PX = 9
 _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but no rows of them
 
 _DARK_LEVELS = 4  # added before the logarithm, so that rounding in dark water is not magnified
+_LOGARITHMS = np.r_[np.nan, np.log(np.arange(1, 256) + _DARK_LEVELS)].astype(np.float32)  # zero is outside the fan
 _BEAMS_PER_PX = 0.6  # along the farthest arc; a sonar's beams are wider than its range cells
-_RANGE_CELLS = 48
+_RING_SAMPLES = 128
+_RANGE_CELLS, _CELL_SAMPLES = 48, 3
 _STRIPE_CELLS = 18  # a stripe keeps its strength over this many of them, and hardly anything in a scene does
 _STRIPE_STEP_CELLS = 6
 
@@ -30,6 +35,8 @@ def without_drawing(image: Array) -> Array:
     thin = (contrast > limit).view(np.uint8)
     neighbours = cv2.boxFilter(thin, -1, (_STROKE_LENGTH_PX, _STROKE_LENGTH_PX), normalize=False)
     strokes = thin * (neighbours >= _STROKE_LENGTH_PX - 1)
+    if not _has_lines(strokes):
+        return image
     # Smoothed lines have a faint fringe, and the median is raised where lines cross, so neither is kept.
     drawn = cv2.dilate(strokes, np.ones((3, 3), np.uint8)) * (image > 0)
     clear = (image > 0).view(np.uint8) - drawn
@@ -39,50 +46,85 @@ def without_drawing(image: Array) -> Array:
     return cv2.copyTo(cv2.divide(sums, counts, dtype=cv2.CV_8U), drawn, image.copy())
 
 
-@lru_cache(maxsize=8)
-def _polar_maps(size: Size, apex_px: tuple[float, float]) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """Maps for `cv2.remap` from an image to ranges x beams about the apex, and back."""
-    rows, columns = np.indices(size[::-1], np.float32)
-    right, ahead = columns - np.float32(apex_px[0]), np.float32(apex_px[1]) - rows
-    ranges, bearings = np.hypot(right, ahead), np.arctan2(right, ahead).clip(-np.pi / 2, np.pi / 2)
-    # Whatever the field of view, the middle of the far edge is the farthest that a fan reaches.
-    near, far = float(ranges.min()), float(ranges.max())
-    port, starboard = float(bearings.min()), float(bearings.max())
-    beam_rad = 1 / (_BEAMS_PER_PX * max(far, 1))
-    polar_ranges = np.arange(near, far + 1, dtype=np.float32)[:, None]
-    polar_bearings = np.arange(port, starboard + beam_rad, beam_rad, dtype=np.float32)
-    to_polar = (
-        np.float32(apex_px[0]) + polar_ranges * np.sin(polar_bearings),
-        np.float32(apex_px[1]) - polar_ranges * np.cos(polar_bearings),
-    )
-    return to_polar, (((bearings - port) / beam_rad).astype(np.float32), (ranges - near).astype(np.float32))
+def _has_lines(strokes: Array) -> bool:
+    """Whether long strokes add up to half the image's height."""
+    least_px = len(strokes) / 2
+    if cv2.countNonZero(strokes) < least_px:
+        return False
+    boxes = cv2.connectedComponentsWithStats(strokes)[2][1:]
+    lengths = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    return bool(lengths[lengths > _LINE_SHARE * len(strokes)].sum() >= least_px)
+
+
+class _PolarGrid:
+    """Maps for `cv2.remap` between an image and ranges x beams about its apex."""
+
+    def __init__(self, size: Size, apex_px: tuple[float, float], bounds: tuple[int, int, int, int]) -> None:
+        """The bounds are the nearest and farthest range in pixels, and the outermost bearings in degrees."""
+        near, far, port, starboard = bounds[0], bounds[1], np.radians(bounds[2]), np.radians(bounds[3])
+        beams = max(2, round(_BEAMS_PER_PX * far * (starboard - port)))
+        self.size = (beams, far - near)
+
+        def sampling(columns: int, rows: int) -> tuple[Array, Array]:
+            ranges = near + (np.arange(rows)[:, None] + 0.5) / rows * (far - near)
+            bearings = port + (np.arange(columns) + 0.5) / columns * (starboard - port)
+            x, y = apex_px[0] + ranges * np.sin(bearings), apex_px[1] - ranges * np.cos(bearings)
+            return x.astype(np.float32), y.astype(np.float32)
+
+        # Rings are narrow in range and stripes in bearing, so each is sampled finely along one axis only.
+        self.for_rings = sampling(_RING_SAMPLES, far - near)
+        self.for_stripes = sampling(beams, _RANGE_CELLS * _CELL_SAMPLES)
+        ranges, bearings = _polar_coordinates(size, apex_px)
+        self.back = (
+            ((bearings - port) / (starboard - port) * beams - 0.5).astype(np.float32),
+            (ranges - near - 0.5).astype(np.float32),
+        )
+
+
+_polar_grid = lru_cache(maxsize=4)(_PolarGrid)
+
+
+@lru_cache(maxsize=4)
+def _polar_coordinates(size: Size, apex_px: tuple[float, float]) -> tuple[Array, Array]:
+    """Each pixel's range and bearing."""
+    rows, columns = np.indices(size[::-1])
+    right, ahead = columns - apex_px[0], apex_px[1] - rows
+    return np.hypot(right, ahead).astype(np.float32), np.arctan2(right, ahead).astype(np.float32)
+
+
+def _polar_bounds(inside: Array, apex_px: tuple[float, float]) -> tuple[int, int, int, int]:
+    ranges, bearings = _polar_coordinates(size_of(inside), apex_px)
+    near, far, _, _ = cv2.minMaxLoc(ranges, inside)
+    port, starboard, _, _ = cv2.minMaxLoc(bearings, inside)
+    return math.floor(near), math.floor(far) + 2, math.floor(np.degrees(port)), math.floor(np.degrees(starboard)) + 1
 
 
 def _median(values: Array) -> Array:
     """Along the last axis, of the values that are not NaN; zero if there are none. Far faster than `np.nanmedian`."""
     ordered = np.sort(values, axis=-1)  # NaN sorts last
-    middle = np.isfinite(values).sum(axis=-1, keepdims=True) // 2
+    middle = np.count_nonzero(np.isfinite(ordered), axis=-1, keepdims=True) // 2
     return np.nan_to_num(np.take_along_axis(ordered, middle, axis=-1)[..., 0])
 
 
 def _stripes(polar: Array) -> Array:
-    """Each beam's median along a sliding stretch of range."""
-    seen = np.isfinite(polar)
-    size = (polar.shape[1], _RANGE_CELLS)
-    sums = cv2.resize(np.where(seen, polar, 0), size, interpolation=cv2.INTER_AREA)
-    shares = cv2.resize(seen.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-    cells = sums / np.where(shares > 0.5, shares, np.nan)
+    """Each beam's median along each of several overlapping stretches of range."""
+    cells = polar.reshape(_RANGE_CELLS, _CELL_SAMPLES, -1).mean(axis=1)
     margin = (_STRIPE_CELLS - _STRIPE_STEP_CELLS) // 2
     cells = np.pad(cells, ((margin, margin), (0, 0)), constant_values=np.nan)
-    stretches = np.lib.stride_tricks.sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS]
-    return cv2.resize(_median(stretches), size_of(polar))
+    return _median(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS])
 
 
-def without_beam_pattern(image: Array, inside: Array, apex_px: tuple[float, float]) -> Array:
-    """The logarithm of a fan, less the gain of each range and of each beam; zero where it is not `inside`."""
-    to_polar, from_polar = _polar_maps(size_of(image), apex_px)
-    logarithm = np.log(image.astype(np.float32) + _DARK_LEVELS)
-    polar = cv2.remap(np.where(inside, logarithm, np.nan), *to_polar, cv2.INTER_LINEAR, borderValue=np.nan)
-    rings = _median(polar)[:, None]
-    gain = rings + _stripes(polar - rings)
-    return (logarithm - cv2.remap(gain, *from_polar, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)) * inside
+def without_beam_pattern(image: Array, apex_px: tuple[float, float]) -> Array:
+    """The logarithm of a fan, less the gain of each range and of each beam. It is zero outside the fan."""
+    grid = _polar_grid(size_of(image), apex_px, _polar_bounds(image, apex_px))
+    logarithm = cv2.LUT(image, _LOGARITHMS)
+
+    def polar(maps: tuple[Array, Array]) -> Array:
+        return cv2.remap(logarithm, *maps, cv2.INTER_LINEAR, borderValue=np.nan)
+
+    rings = _median(polar(grid.for_rings))[:, None]
+    beams = polar(grid.for_stripes)
+    gain = cv2.resize(_stripes(beams - cv2.resize(rings, (1, len(beams)))), grid.size)
+    gain += rings
+    logarithm -= cv2.remap(gain, *grid.back, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.patchNaNs(logarithm, 0)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.raster import Raster, block_moves, block_sums, gradients, outer_sums, small_change
 from fathomer.sonar.mapping.rigid import moved
 from fathomer.sonar.patches import blur
 
+_STRIDE = 2  # the band is smooth, so every second pixel of every second row holds nearly all that it has to say
 _BLOCK_PX = 24
+_BLOCK_SAMPLES = _BLOCK_PX // _STRIDE
 _LEAST_BLOCK_SHARE = 0.3  # a block of which both frames show less is left out
 _FINE_PX, _COARSE_PX = 1.2, 6.0  # the band that is aligned
 _GRAIN_AREA_PX = 7.5 * _FINE_PX**2  # over which that band's speckle is correlated
@@ -35,6 +37,7 @@ class Texture(Raster):
     """What alignment needs of one frame."""
 
     band: Array
+    slopes: tuple[Array, Array]  # the band's gradients
     slide_odds: Array  # slides x blocks
 
     @classmethod
@@ -54,7 +57,7 @@ class Texture(Raster):
         shadow_share = cv2.blur(block_sums(shadow, _BLOCK_PX), (3, 3)).ravel() / _BLOCK_PX**2
         odds = _RELIEF_ODDS[:, None] * np.minimum(shadow_share / _FULL_SHADOW, 1)
         odds[0] = 1 - odds.sum(axis=0)
-        return cls(inside, raster.from_axes, band, odds)
+        return cls(inside, raster.from_axes, band, gradients(band), odds)
 
 
 def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Motion, Array]:
@@ -64,22 +67,23 @@ def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Mot
     """
     matrix = a.pixels_to(b, motion)
     moves = block_moves(a.band.shape, _BLOCK_PX)[:, :, : 4 if free_scale else 3]
-    both = a.inside * (a.sampled(b.inside, matrix) > 0.99)
-    pixels = block_sums(both, _BLOCK_PX).ravel()
-    is_usable = pixels > _LEAST_BLOCK_SHARE * _BLOCK_PX**2
-    own = _masked_gradients(a.band, both)
+    both = _samples(a.inside) * (_samples_of_other(b.inside, a, matrix) > 0.99)
+    samples = _sums(both)
+    is_usable = samples > _LEAST_BLOCK_SHARE * _BLOCK_SAMPLES**2
+    own = _samples(a.slopes[0]) * both, _samples(a.slopes[1]) * both
     for _ in range(_STEPS):
-        seen = a.sampled(b.band, matrix)
-        other = _masked_gradients(seen, both)
-        mean = ((own[0] + other[0]) / 2, (own[1] + other[1]) / 2)
-        difference = (a.band - seen) * both
+        right, down = (_samples_of_other(slope, a, matrix) * both for slope in b.slopes)
+        (xx, xy), (yx, yy) = matrix[:2, :2].tolist()
+        other = xx * right + yx * down, xy * right + yy * down  # along A's axes
+        mean = (own[0] + other[0]) / 2, (own[1] + other[1]) / 2
+        difference = (_samples(a.band) - _samples_of_other(b.band, a, matrix)) * both
         # The two frames' speckle is independent, so the product of their gradients holds only the scene's.
-        stiffness = _without_negative_part(outer_sums(own, other, _BLOCK_PX))
-        pull = np.stack([block_sums(slope * difference, _BLOCK_PX).ravel() for slope in mean], axis=1)
+        stiffness = _without_negative_part(outer_sums(own, other, _BLOCK_SAMPLES))
+        pull = np.stack([_sums(slope * difference) for slope in mean], axis=1)
 
         step_px = a.sonar_px - moved(np.linalg.inv(matrix), b.sonar_px)
-        speckle = block_sums(difference * difference, _BLOCK_PX).ravel() / (pixels + 1) * _GRAIN_AREA_PX
-        pull_covariance = (speckle + 0.01)[:, None, None] * outer_sums(mean, mean, _BLOCK_PX) + np.eye(2)
+        speckle = _sums(difference * difference) / (samples + 1) * _GRAIN_AREA_PX / _STRIDE**2
+        pull_covariance = (speckle + 0.01)[:, None, None] * outer_sums(mean, mean, _BLOCK_SAMPLES) + np.eye(2)
         pull_covariance += _SLACK**2 * (step_px @ step_px) * stiffness @ stiffness
         whiten = np.linalg.inv(np.linalg.cholesky(pull_covariance[is_usable]))
 
@@ -92,9 +96,19 @@ def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Mot
     return motion, _in_axes(covariance, a, motion)
 
 
-def _masked_gradients(band: Array, mask: Array) -> tuple[Array, Array]:
-    right, down = gradients(band)
-    return right * mask, down * mask
+def _samples(image: Array) -> Array:
+    return image[_STRIDE - 1 :: _STRIDE, _STRIDE - 1 :: _STRIDE]
+
+
+def _samples_of_other(image: Array, a: Texture, matrix: Array) -> Array:
+    """B's image at the places of A's samples."""
+    from_samples = np.array([[_STRIDE, 0, _STRIDE - 1], [0, _STRIDE, _STRIDE - 1], [0, 0, 1]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, (matrix @ from_samples)[:2], size_of(_samples(a.band)), flags=flags)
+
+
+def _sums(samples: Array) -> Array:
+    return block_sums(samples, _BLOCK_SAMPLES).ravel()
 
 
 def _without_negative_part(matrices: Array) -> Array:

@@ -95,10 +95,10 @@ class FrameFeatures:
 
     def _working_level(self) -> tuple[Array, Raster]:
         raster = Raster((self.image > 0).astype(np.float32), self.from_axes)
-        return without_beam_pattern(self.image, self.image > 0, tuple(raster.sonar_px)), raster
+        return without_beam_pattern(self.image, tuple(raster.sonar_px)), raster
 
     def _shrunk_level(self, number: int) -> tuple[Array, Raster]:
-        source = max(number - _LEVELS_PER_OCTAVE, 0)
+        source = (number - 1) // _LEVELS_PER_OCTAVE * _LEVELS_PER_OCTAVE  # the next finer whole octave
         scene, raster = self._level(source)
         factor = 2 ** ((source - number) / _LEVELS_PER_OCTAVE)
         small, to_small = shrunk(scene, factor)
