@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fathomer.core.arrays import Array, Size, size_of
+from fathomer.sonar.recordings.fan import polar_grid
 
 _STROKE_WINDOW_PX = 5  # a median of this side erases strokes up to two pixels wide
 _GRAIN_WINDOW_PX = 31
@@ -17,13 +18,12 @@ _LINE_SHARE = 0.08  # of the image's height; the echoes of piles can be as thin 
 _FILL_WINDOW_PX = 9
 _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but no rows of them
 
-_DARK_LEVELS = 4  # added before the logarithm, so that rounding in dark water is not magnified
-_LOGARITHMS = np.r_[np.nan, np.log(np.arange(1, 256) + _DARK_LEVELS)].astype(np.float32)  # zero is outside the fan
+_DARK_SHARE = 1.0  # of the mean level, added before the logarithm so that noise in dark water is not magnified
 _BEAMS_PER_PX = 0.6  # along the farthest arc; a sonar's beams are wider than its range cells
 _RING_SAMPLES = 128
 _RANGE_CELLS, _CELL_SAMPLES = 48, 3
-_STRIPE_CELLS = 18  # a stripe keeps its strength over this many of them, and hardly anything in a scene does
-_STRIPE_STEP_CELLS = 6
+_STRIPE_CELLS = 36  # a stripe keeps its strength over this many of them, and hardly anything in a scene does
+_STRIPE_STEP_CELLS = 12
 
 
 def without_drawing(image: Array) -> Array:
@@ -56,7 +56,7 @@ def _has_lines(strokes: Array) -> bool:
     return bool(lengths[lengths > _LINE_SHARE * len(strokes)].sum() >= least_px)
 
 
-class _PolarGrid:
+class _PolarMaps:
     """Maps for `cv2.remap` between an image and ranges x beams about its apex."""
 
     def __init__(self, size: Size, apex_px: tuple[float, float], bounds: tuple[int, int, int, int]) -> None:
@@ -74,26 +74,18 @@ class _PolarGrid:
         # Rings are narrow in range and stripes in bearing, so each is sampled finely along one axis only.
         self.for_rings = sampling(_RING_SAMPLES, far - near)
         self.for_stripes = sampling(beams, _RANGE_CELLS * _CELL_SAMPLES)
-        ranges, bearings = _polar_coordinates(size, apex_px)
+        ranges, bearings = polar_grid(size, apex_px)
         self.back = (
             ((bearings - port) / (starboard - port) * beams - 0.5).astype(np.float32),
             (ranges - near - 0.5).astype(np.float32),
         )
 
 
-_polar_grid = lru_cache(maxsize=4)(_PolarGrid)
-
-
-@lru_cache(maxsize=4)
-def _polar_coordinates(size: Size, apex_px: tuple[float, float]) -> tuple[Array, Array]:
-    """Each pixel's range and bearing."""
-    rows, columns = np.indices(size[::-1])
-    right, ahead = columns - apex_px[0], apex_px[1] - rows
-    return np.hypot(right, ahead).astype(np.float32), np.arctan2(right, ahead).astype(np.float32)
+_polar_maps = lru_cache(maxsize=4)(_PolarMaps)
 
 
 def _polar_bounds(inside: Array, apex_px: tuple[float, float]) -> tuple[int, int, int, int]:
-    ranges, bearings = _polar_coordinates(size_of(inside), apex_px)
+    ranges, bearings = polar_grid(size_of(inside), apex_px)
     near, far, _, _ = cv2.minMaxLoc(ranges, inside)
     port, starboard, _, _ = cv2.minMaxLoc(bearings, inside)
     return math.floor(near), math.floor(far) + 2, math.floor(np.degrees(port)), math.floor(np.degrees(starboard)) + 1
@@ -116,8 +108,10 @@ def _stripes(polar: Array) -> Array:
 
 def without_beam_pattern(image: Array, apex_px: tuple[float, float]) -> Array:
     """The logarithm of a fan, less the gain of each range and of each beam. It is zero outside the fan."""
-    grid = _polar_grid(size_of(image), apex_px, _polar_bounds(image, apex_px))
-    logarithm = cv2.LUT(image, _LOGARITHMS)
+    grid = _polar_maps(size_of(image), apex_px, _polar_bounds(image, apex_px))
+    logarithms = np.log(np.arange(256) + _DARK_SHARE * cv2.mean(image, image)[0] + 1, dtype=np.float32)
+    logarithms[0] = np.nan
+    logarithm = cv2.LUT(image, logarithms)
 
     def polar(maps: tuple[Array, Array]) -> Array:
         return cv2.remap(logarithm, *maps, cv2.INTER_LINEAR, borderValue=np.nan)

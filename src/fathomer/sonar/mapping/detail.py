@@ -10,11 +10,11 @@ from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.raster import Raster, gradients
 from fathomer.sonar.patches import blur
 
-_FINE_PX, _COARSE_PX = 0.6, 4.0  # the band that is kept
-_DIRECTION_PX = 6.0  # over which a line's direction is measured
-_ALONG_LINE_PX = (-14, -10, -6, -3, 3, 6, 10, 14)
+_FINE_PX, _COARSE_PX = 0.6, 3.5  # the band that is kept
+_DIRECTION_PX = 9.0  # over which a line's direction is measured
+_ALONG_LINE_PX = (-20, -15, -10, -5, 5, 10, 15, 20)
 _POWER_PX = 6.0
-_POWER_FLOOR = 3.0  # times the mean power; only echoes stronger than that are turned down
+_POWER_FLOOR = 5.0  # times the mean power; only echoes stronger than that are turned down
 _LEAST_POWER = 1e-5  # about that of rounding to grey levels, so that a blank frame stays blank
 _SMALL_OVERLAP = 0.03  # added to every overlap, so that a sliver cannot score by chance
 

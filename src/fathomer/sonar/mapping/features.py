@@ -12,7 +12,7 @@ from fathomer.sonar.mapping.block_alignment import Texture
 from fathomer.sonar.mapping.detail import Detail
 from fathomer.sonar.mapping.raster import Raster, shrunk
 from fathomer.sonar.mapping.rigid import moved
-from fathomer.sonar.recordings.geometry import Fan
+from fathomer.sonar.recordings.fan import Fan
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
 _RIM_PX = 2  # left out, since resampling and compression mix it with the outside

@@ -9,7 +9,7 @@ from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.pairwise import ANY_SCALE, FINE, GLANCE, Registration, follow_up, register_features
 from fathomer.sonar.matching.matcher import Matcher
-from fathomer.sonar.recordings.geometry import Fan
+from fathomer.sonar.recordings.fan import Fan
 
 _LOOK_BACK = 3  # frames, so that one bad frame does not break a sequence
 _KEY_OVERLAP = 0.72  # below this, the key frame has been left behind
