@@ -1,6 +1,6 @@
-"""A simulated forward-looking sonar over a seabed with objects, shadows and speckle, with exact poses."""
+"""A simulated forward-looking sonar over a seabed with shadows and speckle, with exact poses."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,29 +9,24 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import threaded_map
+from fathomer.core.errors import InputError
 from fathomer.io.csv_files import write_table
-from fathomer.io.files import output_folder, write_json
+from fathomer.io.files import write_json
 from fathomer.io.images import write_image
-from fathomer.sonar.recordings.geometry import Fan, image_ping, ping_fan
-from fathomer.sonar.recordings.options import Geometry
+from fathomer.io.results import Results
+from fathomer.sonar.data.simulated_scenes import CELL_M, SCENES, WORLD_M, SceneName
+from fathomer.sonar.data.simulated_sonar import ALTITUDE_M, BEAMS, BINS, FAR_M, FOV_DEG, NEAR_M, SimulatedSonar
+from fathomer.sonar.recordings.fan import Fan
+from fathomer.sonar.recordings.frame_table import TABLE_NAME, table_row, write_rows
 
-GEOMETRY = Geometry(fov_deg=70, near_m=3.0, far_m=15.0, altitude_m=2.5, metres_per_px=0.03)
-_BEAMS, _BINS = 160, 400
-_CELL_M, _WORLD_M = 0.04, 48
-
-Shape = Callable[[Array, Array], Array]
-SHAPES: dict[str, Shape] = {  # height in metres, over metres along and across the object
-    "tyre": lambda u, v: 0.25 * (np.abs(np.hypot(u, v) - 0.55) < 0.13),
-    "crate": lambda u, v: 0.45 * ((np.abs(u) < 0.4) & (np.abs(v) < 0.4)),
-    "pipe": lambda u, v: np.sqrt(np.maximum(0.16**2 - v**2, 0)) * 1.6 * (np.abs(u) < 1.0),
-    "buoy": lambda u, v: np.sqrt(np.maximum(0.25**2 - u**2 - v**2, 0)) * 2,
-    "anchor": lambda u, v: 0.2 * ((np.minimum(np.abs(u), np.abs(v)) < 0.08) & (np.hypot(u, v) < 0.8)),
-    "posts": lambda u, v: 0.6 * (np.hypot(np.abs(u) - 0.45, np.abs(v) - 0.45) < 0.1),
-    "ladder": lambda u, v: (
-        0.12 * ((np.abs(u) < 0.9) & (np.abs(v) < 0.35) & ((np.abs(v) > 0.27) | (np.cos(17 * u) > 0.6)))
-    ),
-    "mound": lambda u, v: 0.5 * np.maximum(1 - (u**2 + v**2) / 0.8**2, 0),
-}
+_FLAWLESS = SimulatedSonar()
+_STEPS_PER_BIN = 3  # along the bed
+_NOISE_FLOOR = 0.08  # of plain bed's echo
+_LOOKS = 2  # independent speckle patterns in each sample
+_PLAIN_LEVEL, _GAMMA = 80, 0.4  # the grey level of plain bed, and how power is compressed for display
+_BOX_PX = 50
+_LABELLED_REACH_M = 9  # from the world's middle
+_GEOMETRY_NAME, _POSES_NAME, _ANNOTATIONS_NAME = "sonar.json", "poses.csv", "annotations.json"
 
 
 @dataclass(frozen=True)
@@ -44,58 +39,49 @@ class SonarPose:
 
 
 class Seabed:
-    """Heights and reflectivity on a grid, and the objects that lie on it."""
+    """A scene, and what a sonar sees of it.
 
-    def __init__(self, seed: int) -> None:
-        rng, cells = np.random.default_rng(seed), round(_WORLD_M / _CELL_M)
+    >>> Seabed(0).ping(SonarPose(0, 0, 0), np.random.default_rng(0)).shape
+    (400, 160)
+    """
 
-        def noise(feature_m: float) -> Array:
-            coarse = rng.standard_normal((round(_WORLD_M / feature_m),) * 2, np.float32)
-            return cv2.resize(coarse, (cells, cells), interpolation=cv2.INTER_CUBIC)
+    def __init__(self, seed: int, scene: SceneName = "objects") -> None:
+        if scene not in SCENES:
+            raise InputError(f"scene={scene!r}", "there is no such scene", f"Choose from {', '.join(SCENES)}")
+        built = SCENES[scene](np.random.default_rng(seed))
+        self.height, self.reflectivity, self.objects = built.height, built.reflectivity, built.objects
 
-        ripples = np.sin(np.arange(cells, dtype=np.float32) * _CELL_M * 9 + 3 * noise(2.5)) * np.clip(noise(7), 0, 1)
-        stones = np.maximum(noise(0.25) + 0.5 * noise(4) - 2.3, 0)
-        self.height = 0.03 * noise(3) + 0.012 * ripples + 0.12 * stones
-        self.reflectivity = np.exp(0.22 * noise(2) + 0.15 * noise(0.5)) * (1 + 3 * np.minimum(stones, 0.5))
-        self.objects: list[tuple[str, float, float]] = []
-        offsets = np.arange(-30, 31) * _CELL_M
-        for x_m, y_m in (np.indices((11, 11)).reshape(2, -1).T - 5) * 4.0 + rng.uniform(-0.9, 0.9, (121, 2)):
-            name = str(rng.choice(list(SHAPES)))
-            local = (offsets + 1j * offsets[:, None]) * np.exp(1j * rng.uniform(0, 2 * np.pi))
-            height = cv2.GaussianBlur(SHAPES[name](local.real, local.imag).astype(np.float32), (0, 0), 0.8)
-            column, row = (round((value + _WORLD_M / 2) / _CELL_M) - 30 for value in (x_m, y_m))
-            self.height[row : row + 61, column : column + 61] += height
-            self.reflectivity[row : row + 61, column : column + 61] += 3 * (height > 0.05)
-            self.objects.append((name, x_m, y_m))
+    def ping(self, pose: SonarPose, rng: np.random.Generator, sonar: SimulatedSonar = _FLAWLESS) -> Array:
+        """A ranges x beams image, with new speckle."""
+        power = sonar.received(cv2.GaussianBlur(self._echoes(pose, sonar.far_m), (0, 0), 0.8) + _NOISE_FLOOR)
+        speckled = power * rng.gamma(_LOOKS, 1 / _LOOKS, power.shape)
+        return np.clip(_PLAIN_LEVEL * speckled**_GAMMA, 1, 255).astype(np.uint8)
 
-    def ping(self, pose: SonarPose, rng: np.random.Generator) -> Array:
-        """A ranges x beams image: each beam's echoes from the bed that it reaches, binned by slant range."""
-        assert GEOMETRY.fov_deg and GEOMETRY.far_m and GEOMETRY.altitude_m
-        bearings = np.radians(GEOMETRY.fov_deg) * ((np.arange(_BEAMS) + 0.5) / _BEAMS - 0.5)
-        ground = np.linspace(1.0, GEOMETRY.far_m, 3 * _BINS, dtype=np.float32)[:, None]
-        x, y = (
-            ((start + _WORLD_M / 2 + ground * direction(pose.heading_rad + bearings)) / _CELL_M).astype(np.float32)
-            for start, direction in ((pose.x_m, np.sin), (pose.y_m, np.cos))
-        )
-        height, reflectivity = (
-            cv2.remap(g, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-            for g in (self.height, self.reflectivity)
-        )
-        drop = GEOMETRY.altitude_m - height
-        # A piece of bed returns the share of the vertical beam that it is the first to stop.
-        lit = np.diff(
-            np.maximum.accumulate(-np.arctan2(drop, ground)), axis=0, prepend=-np.arctan2(drop[:1], ground[:1])
-        )
-        echo = lit / np.gradient(-np.arctan2(GEOMETRY.altitude_m, ground), axis=0) * reflectivity
-        place = (np.hypot(ground, drop) - GEOMETRY.near_m) / (GEOMETRY.far_m - GEOMETRY.near_m) * _BINS
-        cells = np.clip(np.floor(place) + 1, 0, _BINS + 1).astype(int) * _BEAMS + np.arange(_BEAMS)
-        power = np.bincount(cells.ravel(), echo.ravel(), (_BINS + 2) * _BEAMS).reshape(-1, _BEAMS)[1:-1] / 3
-        power = (cv2.GaussianBlur(power, (0, 0), 0.8) + 0.08) * rng.gamma(2, 0.5, power.shape)
-        return np.clip(80 * power**0.4, 1, 255).astype(np.uint8)
-
-    def fan(self, pose: SonarPose, rng: np.random.Generator) -> Fan:
+    def fan(self, pose: SonarPose, rng: np.random.Generator, sonar: SimulatedSonar = _FLAWLESS) -> Fan:
         """A ping, projected onto the bed."""
-        return ping_fan(image_ping(self.ping(pose, rng), GEOMETRY), GEOMETRY)
+        return sonar.fan(self.ping(pose, rng, sonar))
+
+    def _echoes(self, pose: SonarPose, far_m: float) -> Array:
+        """Each beam's echoes from the bed that it reaches, binned by slant range."""
+        headings = pose.heading_rad + np.radians(FOV_DEG) * ((np.arange(BEAMS) + 0.5) / BEAMS - 0.5)
+        ground_m = np.linspace(1.0, far_m, _STEPS_PER_BIN * BINS, dtype=np.float32)[:, None]
+        columns = ((pose.x_m + WORLD_M / 2 + ground_m * np.sin(headings)) / CELL_M).astype(np.float32)
+        rows = ((pose.y_m + WORLD_M / 2 + ground_m * np.cos(headings)) / CELL_M).astype(np.float32)
+        height = cv2.remap(self.height, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        reflectivity = cv2.remap(self.reflectivity, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+        # A piece of bed returns the share of the vertical beam that it is the first to stop. Flat bed returns 1.
+        drop_m = ALTITUDE_M - height
+        elevation = -np.arctan2(drop_m, ground_m)
+        stopped = np.diff(np.maximum.accumulate(elevation), axis=0, prepend=elevation[:1])
+        stopped_if_flat = np.gradient(-np.arctan2(ALTITUDE_M, ground_m), axis=0)
+        echo = stopped / stopped_if_flat * reflectivity
+
+        # One more bin at each end takes what is too near or too far.
+        place = (np.hypot(ground_m, drop_m) - NEAR_M) / (far_m - NEAR_M) * BINS
+        bins = np.clip(np.floor(place) + 1, 0, BINS + 1).astype(int)
+        sums = np.bincount((bins * BEAMS + np.arange(BEAMS)).ravel(), echo.ravel(), minlength=(BINS + 2) * BEAMS)
+        return sums.reshape(-1, BEAMS)[1:-1] / _STEPS_PER_BIN
 
     def boxes(self, pose: SonarPose, fan: Fan) -> list[dict[str, object]]:
         """The objects whose centres the fan shows, as Marine Debris's JSON has them."""
@@ -104,42 +90,128 @@ class Seabed:
             local = complex(x_m - pose.x_m, y_m - pose.y_m) * np.exp(1j * pose.heading_rad) / fan.unit_per_px
             x, y = round(fan.apex_px[0] + local.real), round(fan.apex_px[1] - local.imag)
             if 0 <= x < fan.image.shape[1] and 0 <= y < fan.image.shape[0] and fan.image[y, x]:
-                found.append({"class": name, "top-left-x": x - 25, "top-left-y": y - 25, "width": 50, "height": 50})
+                left, top = x - _BOX_PX // 2, y - _BOX_PX // 2
+                found.append(
+                    {"class": name, "top-left-x": left, "top-left-y": top, "width": _BOX_PX, "height": _BOX_PX}
+                )
         return found
 
 
 def loop_poses(frames: int, radius_m: float = 8.0) -> list[SonarPose]:
     """A closed loop, with the sonar looking along the track and swaying a little."""
-    angles = np.linspace(0, 2 * np.pi, frames).tolist()
-    return [
-        SonarPose(radius_m * np.sin(a), -radius_m * np.cos(a), np.pi / 2 - a + 0.06 * np.sin(7 * a)) for a in angles
-    ]
+    poses = []
+    for angle in np.linspace(0, 2 * np.pi, frames).tolist():
+        sway_rad = 0.06 * np.sin(7 * angle)
+        poses.append(SonarPose(radius_m * np.sin(angle), -radius_m * np.cos(angle), np.pi / 2 - angle + sway_rad))
+    return poses
 
 
-def simulate_survey(out: PathLike, frames: int = 80, seed: int = 0, share_of_loop: float = 1.0) -> Path:
-    """Write a simulated recording: polar frames, their geometry in sonar.json, and the true poses.csv."""
-    out, seabed = output_folder(out), Seabed(seed)
-    poses = loop_poses(round(frames / share_of_loop))[:frames]
-    for number, image in enumerate(
-        threaded_map(lambda n: seabed.ping(poses[n], np.random.default_rng([seed, n])), range(frames))
-    ):
-        write_image(out / f"{number:05d}.png", image)
-    write_json(out / "sonar.json", GEOMETRY.model_dump(exclude_defaults=True))
-    rows = ((n, pose.x_m, pose.y_m, np.degrees(pose.heading_rad)) for n, pose in enumerate(poses))
-    write_table(out / "poses.csv", ("frame", "east_m", "north_m", "heading_deg"), rows)
-    return out
+def simulate_survey(
+    out: PathLike,
+    frames: int = 80,
+    seed: int = 0,
+    share_of_loop: float = 1.0,
+    *,
+    scene: SceneName = "objects",
+    artefacts: bool = False,
+    grid: bool = False,
+    ranges_m: Sequence[float] = (FAR_M,),
+    overwrite: bool = False,
+) -> Path:
+    """Write a simulated recording: polar frames, their geometry, and the true poses.csv.
+
+    scene: "objects" on rippled sand, or a sparse "harbour" of piers and walls.
+    artefacts: whether the sonar has beam stripes, range rings and near-field ringing.
+    grid: whether the frames are fans under a viewer's grid and text, in place of polar images.
+    ranges_m: the far range for each of so many equal parts of the run.
+
+    >>> dive = simulate_survey("dive", frames=2, share_of_loop=0.025)
+    >>> sorted(file.name for file in dive.glob("[!.]*"))
+    ['00000.png', '00001.png', 'poses.csv', 'sonar.json']
+    """
+    if not ranges_m or min(ranges_m) <= NEAR_M:
+        raise InputError(f"ranges_m={ranges_m}", f"the sonar's nearest range is {NEAR_M} m", "Give longer ranges")
+    seabed, poses = Seabed(seed, scene), loop_poses(round(frames / share_of_loop))[:frames]
+    settings = [SimulatedSonar(far_m, artefacts, grid) for far_m in ranges_m]
+    sonars = [settings[number * len(settings) // frames] for number in range(frames)]
+
+    def frame(number: int) -> Array | Fan:
+        ping = seabed.ping(poses[number], np.random.default_rng([seed, number]), sonars[number])
+        return sonars[number].fan(ping) if grid else ping
+
+    series = f"{frames} {seed} {share_of_loop} {scene} {settings}"
+    with _results(out, frames, [_GEOMETRY_NAME, TABLE_NAME, _POSES_NAME], series, overwrite) as results:
+        fan_rows = []
+        for number, made in enumerate(threaded_map(frame, range(frames))):
+            _write_frame(results, number, made.image if isinstance(made, Fan) else made)
+            if isinstance(made, Fan):
+                fan_rows.append(table_row(number, _frame_name(number), made))
+        if grid:
+            with results.file(TABLE_NAME) as path:
+                write_rows(path, fan_rows)
+        else:
+            _write_polar_geometry(results, sonars)
+        with results.file(_POSES_NAME) as path:
+            rows = ((number, pose.x_m, pose.y_m, np.degrees(pose.heading_rad)) for number, pose in enumerate(poses))
+            write_table(path, ("frame", "east_m", "north_m", "heading_deg"), rows)
+    return results.folder
 
 
-def simulate_labelled(out: PathLike, frames: int = 120, seed: int = 0) -> Path:
-    """Write simulated fans from random poses, with each object's box in annotations.json."""
-    out, seabed = output_folder(out), Seabed(seed)
+def simulate_labelled(out: PathLike, frames: int = 120, seed: int = 0, *, overwrite: bool = False) -> Path:
+    """Write simulated fans from random poses, with each object's box in annotations.json.
 
-    def film(number: int) -> tuple[str, dict[str, object]]:
+    >>> (simulate_labelled("labelled", frames=1) / "annotations.json").exists()
+    True
+    """
+    seabed = Seabed(seed)
+
+    def labelled_frame(number: int) -> tuple[Array, list[dict[str, object]]]:
         rng = np.random.default_rng([seed, 1, number])
-        pose = SonarPose(rng.uniform(-9, 9), rng.uniform(-9, 9), rng.uniform(0, 2 * np.pi))
-        fan, name = seabed.fan(pose, rng), f"{number:05d}.png"
-        write_image(out / name, fan.image)
-        return name, {"bounding-boxes": seabed.boxes(pose, fan)}
+        x_m, y_m = rng.uniform(-_LABELLED_REACH_M, _LABELLED_REACH_M, 2).tolist()
+        pose = SonarPose(x_m, y_m, rng.uniform(0, 2 * np.pi))
+        fan = seabed.fan(pose, rng)
+        return fan.image, seabed.boxes(pose, fan)
 
-    write_json(out / "annotations.json", dict(threaded_map(film, range(frames))))
-    return out
+    with _results(out, frames, [_ANNOTATIONS_NAME], f"labelled {frames} {seed}", overwrite) as results:
+        annotations = {}
+        for number, (image, boxes) in enumerate(threaded_map(labelled_frame, range(frames))):
+            _write_frame(results, number, image)
+            annotations[f"{_frame_name(number)}.png"] = {"bounding-boxes": boxes}
+        with results.file(_ANNOTATIONS_NAME) as path:
+            write_json(path, annotations)
+    return results.folder
+
+
+def _frame_name(number: int) -> str:
+    return f"{number:05d}"
+
+
+def _results(out: PathLike, frames: int, files: list[str], series: str, overwrite: bool) -> Results:
+    planned = {name: [f"{name}.png"] for name in map(_frame_name, range(frames))}
+    return Results(
+        out,
+        "sonar simulation",
+        inputs=[],
+        files=files,
+        frames=planned,
+        series=series,
+        is_data=True,
+        overwrite=overwrite,
+    )
+
+
+def _write_frame(results: Results, number: int, image: Array) -> None:
+    name = _frame_name(number)
+    with results.file(f"{name}.png", frame=name) as path:
+        write_image(path, image)
+
+
+def _write_polar_geometry(results: Results, sonars: list[SimulatedSonar]) -> None:
+    """What all frames share goes to sonar.json, and a range that changes to the frames' table."""
+    shared = sonars[0].geometry
+    if len({sonar.far_m for sonar in sonars}) > 1:
+        shared = shared.updated(far_m=None)
+        with results.file(TABLE_NAME) as path:
+            write_table(path, ("frame", "far_m"), enumerate(sonar.far_m for sonar in sonars))
+    with results.file(_GEOMETRY_NAME) as path:
+        write_json(path, shared.given())

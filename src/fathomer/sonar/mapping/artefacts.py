@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fathomer.core.arrays import Array, Size, size_of
+from fathomer.sonar.patches import band_pass, blur
 from fathomer.sonar.recordings.fan import polar_grid
 
 _STROKE_WINDOW_PX = 5  # a median of this side erases strokes up to two pixels wide
@@ -17,6 +18,10 @@ _LEAST_STROKE_LEVELS = 16
 _LINE_SHARE = 0.08  # of the image's height; the echoes of piles can be as thin as a drawn line, but are shorter
 _FILL_WINDOW_PX = 9
 _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but no rows of them
+
+_MARK_BAND_PX = (0.6, 2.0)
+_MARK_POWER = 3.0  # times the median
+_MARK_MARGIN_PX = 5
 
 _DARK_SHARE = 1.0  # of the mean level, added before the logarithm so that noise in dark water is not magnified
 _BEAMS_PER_PX = 0.6  # along the farthest arc; a sonar's beams are wider than its range cells
@@ -56,6 +61,13 @@ def _has_lines(strokes: Array) -> bool:
     return bool(lengths[lengths > _LINE_SHARE * len(strokes)].sum() >= least_px)
 
 
+def conspicuous(image: Array) -> Array:
+    """1 on and around whatever stands out sharply from a fan's usual grain, be it an echo or a mark, and else 0."""
+    power = blur(np.square(band_pass(image, *_MARK_BAND_PX)), _MARK_BAND_PX[1])
+    usual = np.median(power[image > 0]) if image.any() else 0
+    return cv2.dilate((power > _MARK_POWER * usual).view(np.uint8), np.ones((_MARK_MARGIN_PX, _MARK_MARGIN_PX)))
+
+
 class _PolarMaps:
     """Maps for `cv2.remap` between an image and ranges x beams about its apex."""
 
@@ -92,10 +104,19 @@ def _polar_bounds(inside: Array, apex_px: tuple[float, float]) -> tuple[int, int
 
 
 def _median(values: Array) -> Array:
-    """Along the last axis, of the values that are not NaN; zero if there are none. Far faster than `np.nanmedian`."""
+    """Along the last axis, of the values that are not NaN; NaN if there are none. Far faster than `np.nanmedian`."""
     ordered = np.sort(values, axis=-1)  # NaN sorts last
     middle = np.count_nonzero(np.isfinite(ordered), axis=-1, keepdims=True) // 2
-    return np.nan_to_num(np.take_along_axis(ordered, middle, axis=-1)[..., 0])
+    return np.take_along_axis(ordered, middle, axis=-1)[..., 0]
+
+
+def _rings(polar: Array) -> Array:
+    """Each range's median, as a column. A range at the rim, which has no samples, gets that of its neighbours."""
+    medians = _median(polar)
+    known = np.flatnonzero(np.isfinite(medians))
+    if len(known):
+        medians[:] = np.interp(np.arange(len(medians)), known, medians[known])
+    return medians[:, None]
 
 
 def _stripes(polar: Array) -> Array:
@@ -103,22 +124,22 @@ def _stripes(polar: Array) -> Array:
     cells = polar.reshape(_RANGE_CELLS, _CELL_SAMPLES, -1).mean(axis=1)
     margin = (_STRIPE_CELLS - _STRIPE_STEP_CELLS) // 2
     cells = np.pad(cells, ((margin, margin), (0, 0)), constant_values=np.nan)
-    return _median(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS])
+    return np.nan_to_num(_median(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS]))
 
 
 def without_beam_pattern(image: Array, apex_px: tuple[float, float]) -> Array:
     """The logarithm of a fan, less the gain of each range and of each beam. It is zero outside the fan."""
-    grid = _polar_maps(size_of(image), apex_px, _polar_bounds(image, apex_px))
+    maps = _polar_maps(size_of(image), apex_px, _polar_bounds(image, apex_px))
     logarithms = np.log(np.arange(256) + _DARK_SHARE * cv2.mean(image, image)[0] + 1, dtype=np.float32)
     logarithms[0] = np.nan
     logarithm = cv2.LUT(image, logarithms)
 
-    def polar(maps: tuple[Array, Array]) -> Array:
-        return cv2.remap(logarithm, *maps, cv2.INTER_LINEAR, borderValue=np.nan)
+    def polar(places: tuple[Array, Array]) -> Array:
+        return cv2.remap(logarithm, *places, cv2.INTER_LINEAR, borderValue=np.nan)
 
-    rings = _median(polar(grid.for_rings))[:, None]
-    beams = polar(grid.for_stripes)
-    gain = cv2.resize(_stripes(beams - cv2.resize(rings, (1, len(beams)))), grid.size)
+    rings = _rings(polar(maps.for_rings))
+    beams = polar(maps.for_stripes)
+    gain = cv2.resize(_stripes(beams - cv2.resize(rings, (1, len(beams)))), maps.size)
     gain += rings
-    logarithm -= cv2.remap(gain, *grid.back, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    logarithm -= cv2.remap(gain, *maps.back, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return cv2.patchNaNs(logarithm, 0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.detail import Detail, chance_deviation
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.raster import block_moves, block_sums, gradients, outer_sums, small_change
@@ -13,16 +14,15 @@ _SETTLED_PX = 0.15
 _DAMPING = 0.05
 
 
-def evidence(a: Detail, b: Detail, motion: Motion, ignored_share: float = 0.0) -> float:
+def evidence(a: Detail, b: Detail, motion: Motion, weights: Array | float = 1.0) -> float:
     """The correlation of the two frames under a motion, in standard deviations of what unrelated frames give.
 
-    With `ignored_share`, that share of the blocks is left out: those that agree best.
+    `weights` are 0 for pixels of A that are left out, and 1 for the rest.
     """
     matrix = a.pixels_to(b, motion)
-    agreement = np.sort(block_sums(a.values * a.sampled(b.values, matrix), _BLOCK_PX), axis=None)
-    ignored = round(ignored_share * a.area_px / _BLOCK_PX**2)
-    shared_power = float(np.vdot(a.power, a.sampled(b.power, matrix)))
-    return float(agreement[: len(agreement) - ignored].sum() / chance_deviation(a, b, shared_power))
+    agreement = np.vdot(a.values * weights, a.sampled(b.values, matrix))
+    shared_power = np.vdot(a.power * weights, a.sampled(b.power, matrix))
+    return float(agreement / chance_deviation(a, b, float(shared_power)))
 
 
 def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool) -> Motion:
@@ -47,3 +47,13 @@ def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool) -> Motion:
         if length_px < _SETTLED_PX:
             break
     return a.pose_of(b, matrix)
+
+
+def likeness(a: Detail, b: Detail, motion: Motion) -> tuple[float, float]:
+    """The correlation of two frames over the part that both show, and that part's share of the smaller frame."""
+    matrix = a.pixels_to(b, motion)
+    both = a.inside * a.sampled(b.inside, matrix)
+    first, second = a.values * both, a.sampled(b.values, matrix) * both
+    correlation = float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))
+    smaller_px = min(a.area_px, b.area_px / float(np.linalg.det(matrix)))
+    return max(correlation, 0.0), min(float(both.sum()) / max(smaller_px, 1), 1.0)

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.artefacts import without_beam_pattern, without_drawing
-from fathomer.sonar.mapping.block_alignment import Texture
+from fathomer.sonar.mapping.alignment import Texture
+from fathomer.sonar.mapping.artefacts import conspicuous, without_beam_pattern, without_drawing
 from fathomer.sonar.mapping.detail import Detail
 from fathomer.sonar.mapping.raster import Raster, shrunk
-from fathomer.sonar.mapping.rigid import moved
+from fathomer.sonar.mapping.rigid import moved, scaling
+from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.recordings.fan import Fan
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
@@ -23,18 +24,23 @@ _OUTLINE_SIDE = 16  # points along each side of the image
 class FrameFeatures:
     """A fan at the working resolution. All else is computed from that when it is first needed."""
 
-    def __init__(self, fan: Fan) -> None:
+    def __init__(self, fan: Fan, pattern: SensorPattern | None = None) -> None:
         image = without_drawing(fan.image)
         factor = (_WORKING_AREA_PX / max(cv2.countNonZero(image), 1)) ** 0.5
         small, to_working = shrunk(image, factor)
         inside = shrunk(cv2.compare(image, 0, cv2.CMP_GT), factor)[0] > 250
         rim = np.ones((2 * _RIM_PX + 1, 2 * _RIM_PX + 1), np.uint8)
-        self.image = small * cv2.erode(inside.view(np.uint8), rim, borderValue=0)
+        # Lines that were too thick to be told from echoes may be thin enough now.
+        self.image = without_drawing(small) * cv2.erode(inside.view(np.uint8), rim, borderValue=0)
+        self._as_shown = small if image is fan.image else shrunk(fan.image, factor)[0]
         (x, y), px_per_unit = fan.apex_px, 1 / fan.unit_per_px
         self.fan_from_axes = np.array([[0, px_per_unit, x], [-px_per_unit, 0, y], [0, 0, 1]])
         self.from_axes = to_working @ self.fan_from_axes
         self.shape, self.unit, self.plane = fan.shape, fan.unit, fan.plane
-        self.scale_known = getattr(fan, "scale_known", fan.unit == "m")
+        self.scale_known = fan.scale_known
+        self._pattern = pattern
+        self._conspicuous: Array | None = None
+        self._scene: Array | None = None
         self._levels: dict[int, tuple[Array, Raster]] = {}
         self._details: dict[int, Detail] = {}
         self._textures: dict[int, Texture] = {}
@@ -42,7 +48,7 @@ class FrameFeatures:
     def compact(self) -> "FrameFeatures":
         """A copy that holds little more than the working image, for keeping."""
         other = copy.copy(self)
-        other._levels, other._details, other._textures = {}, {}, {}
+        other._scene, other._levels, other._details, other._textures = None, {}, {}, {}
         return other
 
     @property
@@ -70,6 +76,19 @@ class FrameFeatures:
         height, width = self.image.shape
         return (x >= 0) & (x < width) & (y >= 0) & (y < height) & (self.image[y % height, x % width] > 0)
 
+    def scene(self) -> Array:
+        """The logarithm of the working image, without beam stripes and range rings."""
+        if self._scene is None:
+            self._scene = without_beam_pattern(self.image, apex_px=(self.from_axes[0, 2], self.from_axes[1, 2]))
+        return self._scene
+
+    def conspicuous(self, raster: Raster) -> Array:
+        """The share of each of a level's pixels that is on or near something which stood out in the frame as shown."""
+        if self._conspicuous is None:
+            self._conspicuous = conspicuous(shrunk(self._as_shown, 0.5)[0])
+        to_half = scaling(0.5) @ self.from_axes @ np.linalg.inv(raster.from_axes)
+        return raster.sampled(self._conspicuous, to_half)
+
     def detail(self, unit_per_px: float) -> Detail:
         """At the level that is nearest to this resolution."""
         number = self._level_number(unit_per_px)
@@ -95,7 +114,9 @@ class FrameFeatures:
 
     def _working_level(self) -> tuple[Array, Raster]:
         raster = Raster((self.image > 0).astype(np.float32), self.from_axes)
-        return without_beam_pattern(self.image, tuple(raster.sonar_px)), raster
+        if self._pattern is None:
+            return self.scene(), raster
+        return self._pattern.removed_from(self.shape, self.scene()) * raster.inside, raster
 
     def _shrunk_level(self, number: int) -> tuple[Array, Raster]:
         source = (number - 1) // _LEVELS_PER_OCTAVE * _LEVELS_PER_OCTAVE  # the next finer whole octave

@@ -48,3 +48,8 @@ class Prior(NamedTuple):
     reach: float = np.inf  # how far B's sonar may be from there, in A's unit
     turn_deg: float = 180.0  # how far the turn may be from that
     scale_known: bool = True
+
+    def allows(self, motion: Motion) -> bool:
+        """Whether a motion's shift and turn are within the limits."""
+        distance = np.hypot(motion.forward - self.motion.forward, motion.starboard - self.motion.starboard)
+        return bool(distance <= self.reach and abs(self.motion.inverse().then(motion).turn_deg) <= self.turn_deg)

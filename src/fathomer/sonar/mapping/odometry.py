@@ -1,19 +1,51 @@
 """Following the sonar's motion one ping at a time."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, PathLike
+from fathomer.sonar.mapping.contest import Attempt, FramePair
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
-from fathomer.sonar.mapping.pairwise import ANY_SCALE, FINE, GLANCE, Registration, follow_up, register_features
+from fathomer.sonar.mapping.pairwise import (
+    ANY_SCALE,
+    FINE,
+    GLANCE,
+    Registration,
+    open_prior,
+    register_features,
+    remeasure,
+)
+from fathomer.sonar.mapping.proposals import PlaceMatcher
+from fathomer.sonar.mapping.rigid import moved
+from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
+from fathomer.sonar.recordings.recording import FanMaker
 
-_LOOK_BACK = 3  # frames, so that one bad frame does not break a sequence
+_LOOK_BACK = 3  # pings, so that a bad one or two do not break a sequence
 _KEY_OVERLAP = 0.72  # below this, the key frame has been left behind
-_NEAR_SHARE, _NEAR_TURN_DEG = 0.2, 15.0  # of the range, and of the turn, from one ping to the next as a rule
+_KEY_INTERVAL = 4  # every so many pings are also measured against the key frame, whose longer reach limits drift
+_LEARNING_STEP_PX = 16.0  # working pixels that the scene must move before the sensor's pattern learns from a ping
+
+
+class _Search(NamedTuple):
+    """Where and how to look for a ping in an earlier one."""
+
+    attempt: Attempt
+    reach_share: float  # of the range
+    turn_deg: float
+
+
+_USUAL = _Search(GLANCE, reach_share=0.2, turn_deg=15)
+_RANGE_CHANGE = _Search(ANY_SCALE, reach_share=0.15, turn_deg=5)
+_LAST_RESORTS = (
+    _Search(GLANCE, reach_share=0.8, turn_deg=60),
+    _Search(FINE, reach_share=0.2, turn_deg=15),
+    _Search(ANY_SCALE, reach_share=0.2, turn_deg=15),
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +59,12 @@ class Link:
     quality: float
     overlap: float
 
+    @classmethod
+    def of(cls, start: int, end: int, result: Registration) -> "Link":
+        """From a registration that is `ok`."""
+        assert result.motion is not None and result.covariance is not None
+        return cls(start, end, result.motion, result.covariance, result.quality, result.overlap)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -34,84 +72,130 @@ class Step:
 
     index: int  # the number of pings before it
     time_s: float | None
-    ok: bool  # whether it joined an earlier ping; if not, it starts a new segment
     segment: int
     pose: Motion  # in the axes and the unit of its segment's first ping
-    motion: Motion | None  # from the ping that it joined, which is the one before unless that was a bad one
-    covariance: Array | None  # 3 x 3, of that motion's forward, starboard and turn_deg
-    links: tuple[Link, ...]  # to that ping, and perhaps to the key frame
-    features: FrameFeatures
+    links: tuple[Link, ...]  # to the ping that it joined, and at times to the key frame as well
+    features: FrameFeatures  # compact
     is_key: bool  # whether later pings are measured against it
+
+    @property
+    def ok(self) -> bool:
+        """Whether it joined an earlier ping. If not, it is the origin of a new segment."""
+        return bool(self.links)
+
+    @property
+    def motion(self) -> Motion | None:
+        """From the ping that it joined, which is the one before unless that was a bad one."""
+        return self.links[0].motion if self.ok else None
+
+    @property
+    def covariance(self) -> Array | None:
+        """3 x 3, of that motion's forward, starboard and turn_deg."""
+        return self.links[0].covariance if self.ok else None
 
 
 @dataclass(frozen=True)
 class _Ping:
+    """A recent ping, with all that has been computed from it."""
+
     step: Step
     features: FrameFeatures
-    key: "tuple[Step, FrameFeatures]"
+    key: "_Ping | None"  # its key frame; None if it is one
 
 
 class Odometry:
-    """Takes pings one at a time and gives the sonar's pose at each, in constant memory."""
+    """Takes pings one at a time and gives the sonar's pose at each, in constant memory.
+
+    `options` are the `Geometry` of pings that come as arrays. With a `matcher`, its place descriptors propose a
+    motion for a ping that the usual search cannot join.
+
+    >>> from fathomer.sonar import open_recording, simulate_survey
+    >>> odometry = Odometry()
+    >>> steps = [odometry.update(fan) for fan in open_recording(simulate_survey("dive", 2, share_of_loop=0.025))]
+    >>> [step.ok for step in steps], round(steps[1].pose.forward, 1)
+    ([False, True], 0.6)
+    """
 
     def __init__(self, matcher: Matcher | None = None, **options: Any) -> None:
+        self._fans = FanMaker(**options)
+        self._places = None if matcher is None else PlaceMatcher(matcher)
+        self._pattern = SensorPattern()
         self._recent: deque[_Ping] = deque(maxlen=_LOOK_BACK)
+        self._last_learned: Step | None = None
         self._pings = self._segments = 0
 
     def describe(self, fan: Fan) -> FrameFeatures:
         """A frame's features, without what this recording has shown to be fixed to the sensor."""
-        return FrameFeatures(fan)
+        return FrameFeatures(fan, self._pattern)
 
-    def update(self, ping: Fan, time_s: float | None = None) -> Step:
+    def update(self, ping: Array | Fan | PathLike, time_s: float | None = None) -> Step:
         """Add the next ping."""
-        features, index = self.describe(ping), self._pings
+        fan = self._fans.fan(ping, time_s)
+        features = self.describe(fan)
+        joined = self._join(features)
+        current = self._first_of_segment(fan, features) if joined is None else self._next(fan, features, *joined)
+        self._learn(current)
+        self._recent.append(current)
         self._pings += 1
-        earlier, result = self._join(features)
-        if earlier is None:
-            step = Step(index, time_s, False, self._segments, Motion(), None, None, (), features.compact(), True)
-            self._segments += 1
-            self._recent.append(_Ping(step, features, (step, features)))
-            return step
-        links = [_link(earlier.step.index, index, result)]
-        pose = earlier.step.pose.then(links[0].motion)
-        key, key_features = earlier.key
-        if key is not earlier.step:
-            result = follow_up(key_features, features, key.pose.inverse().then(pose))
+        return current.step
+
+    def _join(self, features: FrameFeatures) -> tuple[_Ping, Link] | None:
+        for earlier, search in self._searches():
+            a = earlier.features
+            prior = open_prior(a, features)._replace(reach=search.reach_share * a.reach, turn_deg=search.turn_deg)
+            proposals = self._proposals(a, features, prior) if search in _LAST_RESORTS else []
+            result = register_features(a, features, prior, [search.attempt], proposals)
             if result.ok:
-                links.append(_link(key.index, index, result))
-                pose = key.pose.then(links[1].motion)
-        is_key = result.overlap < _KEY_OVERLAP or links[0].motion.scale != 1
-        step = Step(
-            index,
-            time_s,
-            True,
-            key.segment,
-            pose,
-            links[0].motion,
-            links[0].covariance,
-            tuple(links),
-            features.compact(),
-            is_key,
-        )
-        self._recent.append(_Ping(step, features, (step, features) if is_key else earlier.key))
-        return step
+                return earlier, Link.of(earlier.step.index, self._pings, result)
+        return None
 
-    def _join(self, features: FrameFeatures) -> tuple[_Ping | None, Registration]:
-        for attempts, widening in (((GLANCE, ANY_SCALE), 1), ((GLANCE,), 3), ((FINE,), 1)):
-            for earlier in reversed(self._recent):
-                a = earlier.features
-                prior = Prior(
-                    Motion(),
-                    widening * _NEAR_SHARE * a.reach,
-                    widening * _NEAR_TURN_DEG,
-                    a.scale_known and features.scale_known,
-                )
-                result = register_features(a, features, prior, attempts)
-                if result.ok:
-                    return earlier, result
-        return None, Registration(ok=False)
+    def _searches(self) -> Iterator[tuple[_Ping, _Search]]:
+        """The quickest and likeliest come first."""
+        if not self._recent:
+            return
+        previous, *older = reversed(self._recent)
+        yield previous, _USUAL
+        yield previous, _RANGE_CHANGE
+        for earlier in older:
+            yield earlier, _USUAL
+        # A ping that joined nothing may be a bad one, so the slow searches go to the latest that did, too.
+        latest_good = [earlier for earlier in older if earlier.step.ok and not previous.step.ok][:1]
+        for earlier in [*latest_good, previous]:
+            for search in _LAST_RESORTS:
+                yield earlier, search
 
+    def _proposals(self, a: FrameFeatures, b: FrameFeatures, prior: Prior) -> list[Motion]:
+        return [] if self._places is None else self._places.proposals(a, b, prior)
 
-def _link(start: int, end: int, result: Registration) -> Link:
-    assert result.motion is not None and result.covariance is not None
-    return Link(start, end, result.motion, result.covariance, result.quality, result.overlap)
+    def _first_of_segment(self, fan: Fan, features: FrameFeatures) -> _Ping:
+        step = Step(self._pings, fan.time_s, self._segments, Motion(), (), features.compact(), is_key=True)
+        self._segments += 1
+        return _Ping(step, features, key=None)
+
+    def _next(self, fan: Fan, features: FrameFeatures, earlier: _Ping, link: Link) -> _Ping:
+        key = earlier.key or earlier
+        links, pose = [link], earlier.step.pose.then(link.motion)
+        from_key = key.step.pose.inverse().then(pose)
+        share_on_key = key.features.shows(moved(from_key.matrix, features.outline)).mean()
+        is_key = bool(share_on_key < _KEY_OVERLAP) or link.motion.scale != 1
+        is_due = is_key or (self._pings - key.step.index) % _KEY_INTERVAL == 0
+        if is_due and key is not earlier:
+            result = remeasure(key.features, features, from_key)
+            if result.ok:
+                links.append(Link.of(key.step.index, self._pings, result))
+                pose = key.step.pose.then(links[-1].motion)
+            else:
+                is_key = True
+        step = Step(self._pings, fan.time_s, key.step.segment, pose, tuple(links), features.compact(), is_key)
+        return _Ping(step, features, key=None if is_key else key)
+
+    def _learn(self, ping: _Ping) -> None:
+        """Show the ping to the sensor's pattern, if the sonar is known to have moved since the last that it saw."""
+        last = self._last_learned
+        if last is None or last.segment != ping.step.segment:
+            self._last_learned = ping.step
+            return
+        motion = last.pose.inverse().then(ping.step.pose)
+        if FramePair(last.features, ping.features).gap_px(motion, Motion(scale=motion.scale)) > _LEARNING_STEP_PX:
+            self._pattern.learn(ping.features.shape, ping.features.scene())
+            self._last_learned = ping.step

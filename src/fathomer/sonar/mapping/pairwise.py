@@ -1,67 +1,91 @@
-"""The motion between two frames: search for candidates, weigh the evidence for each, and refine a clear winner."""
+"""The motion between two frames' features: a contest of candidates, and then the refinement of a clear winner."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.block_alignment import align
-from fathomer.sonar.mapping.correlation import Candidate, search
-from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.evidence import climb, evidence
+from fathomer.sonar.mapping.alignment import align
+from fathomer.sonar.mapping.contest import Attempt, FramePair, Outcome
+from fathomer.sonar.mapping.evidence import climb, evidence, likeness
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
-from fathomer.sonar.mapping.rigid import moved
-
-
-class Attempt(NamedTuple):
-    """One way to look for a motion. Resolutions are the side of a pixel, in working pixels."""
-
-    search_px: int
-    weighed_px: tuple[int, ...]  # the evidence is the mean over these resolutions
-    least_evidence: float  # in standard deviations; the best of a million unrelated motions has about 5.5
-    least_lead: float  # over the best rival, as a ratio; rows of piles and ripples fit several motions
-    most_candidates: int
-    any_scale: bool = False
-
+from fathomer.sonar.mapping.rigid import angle_of, moved
+from fathomer.sonar.mapping.uncertainty import motion_covariance
 
 # A textured bed shows at a glance, and then no rival comes near. Sparse piles and stones need the fine search.
 GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=8.0, least_lead=1.6, most_candidates=4)
-ANY_SCALE = GLANCE._replace(most_candidates=6, any_scale=True)
-FINE = Attempt(search_px=2, weighed_px=(2, 1), least_evidence=7.0, least_lead=1.3, most_candidates=12)
+FINE = Attempt(search_px=2, weighed_px=(2, 1), least_evidence=7.0, least_lead=1.4, most_candidates=12)
+# Up to a threefold change of range, in steps that one peak of the correlation spans.
+ANY_SCALE = GLANCE._replace(scales=tuple(2 ** (step / 7) for step in range(-11, 12)))
+_KNOWN_MOTION = GLANCE._replace(weighed_px=(2,))
 
-_SCALES = 2 ** (np.arange(-13, 14) / 8)  # up to a threefold change of range, in steps that a peak can span
-_CONTENDER_SHARE = 0.55  # of the best candidate's evidence in the search; weaker ones are not weighed
-_SAME_PEAK_PX = 4.0  # at the search's resolution
-_RIVAL_PX = 12.0  # motions that differ by less are one answer, which relief has split
-_STILL_PX = 4.0
-_FIXED_SHARE = 0.08  # of a fan, which text and marks may cover
-_SCALE_GAIN = 1.15  # in evidence, before a scale other than the expected one is believed
-_LEAST_SCALE_CHANGE = 0.03
-_LONGEST_REFINEMENT_PX = 3.0
+_LEAST_SCALE_CHANGE = 0.03  # no range setting is closer than this to another
+_LEAST_SCALE_GAIN = 1.15  # in evidence; relief and a change of height also stretch a frame a little
+_LONGEST_REFINEMENT_PX = 3.0  # beyond this, alignment has slid off the peak for which there was evidence
 _LEAST_OVERLAP = 0.1
+_QUALITY_PX = 4  # a resolution at which speckle hardly counts
 
 
 @dataclass(frozen=True)
 class Registration:
-    """How one frame lies on another. Unless `ok`, there is no matrix, motion or covariance."""
+    """How a frame B lies on a frame A. Unless `ok`, there is no matrix, motion or covariance."""
 
     ok: bool
     matrix: Array | None = None  # 2 x 3, from pixels of A to pixels of B
-    quality: float = 0.0  # the correlation of the aligned frames, from 0 to 1
-    inliers: int = 0
+    quality: float = 0.0  # the correlation of the aligned frames' detail, from 0 to 1
     overlap: float = 0.0  # the share of the smaller fan that both show
     motion: Motion | None = None  # B's pose in A's axes
-    covariance: Array | None = None  # 3 x 3, of forward, starboard and turn_deg
+    covariance: Array | None = None  # 3 x 3, of the motion's forward, starboard and turn_deg
+    unit: str = "px"  # of forward and starboard
     evidence: float = 0.0  # for the best motion, in standard deviations of what unrelated frames give
     rival_evidence: float = 0.0  # for the best other motion
-    unit: str = "px"
+
+    @property
+    def forward(self) -> float | None:
+        """How far ahead of A's sonar B's is, in `unit`."""
+        return None if self.motion is None else self.motion.forward
+
+    @property
+    def starboard(self) -> float | None:
+        """How far to starboard of A's sonar B's is, in `unit`."""
+        return None if self.motion is None else self.motion.starboard
+
+    @property
+    def turn_deg(self) -> float | None:
+        """From A's heading to B's, clockwise."""
+        return None if self.motion is None else self.motion.turn_deg
+
+    @property
+    def scale(self) -> float | None:
+        """The length of one unit of B in units of A."""
+        return None if self.motion is None else self.motion.scale
 
     def to_json(self) -> dict[str, Any]:
         """As plain values."""
-        return {}
+        return {
+            "ok": self.ok,
+            "forward": self.forward,
+            "starboard": self.starboard,
+            "unit": self.unit,
+            "turn_deg": self.turn_deg,
+            "scale": self.scale,
+            "covariance": None if self.covariance is None else self.covariance.tolist(),
+            "matrix": None if self.matrix is None else self.matrix.tolist(),
+            "rotation_deg": None if self.matrix is None else float(np.degrees(angle_of(self.matrix))),
+            "quality": self.quality,
+            "overlap": self.overlap,
+            "evidence": self.evidence,
+            "rival_evidence": self.rival_evidence,
+        }
+
+
+def open_prior(a: FrameFeatures, b: FrameFeatures) -> Prior:
+    """Any turn and shift, and any scale unless both frames state theirs."""
+    scale = 1.0 if a.unit == b.unit else a.reach / b.reach
+    return Prior(Motion(scale=scale), scale_known=a.scale_known and b.scale_known)
 
 
 def register_features(
@@ -69,142 +93,77 @@ def register_features(
     b: FrameFeatures,
     prior: Prior | None = None,
     attempts: Iterable[Attempt] = (GLANCE, FINE, ANY_SCALE),
+    proposals: Sequence[Motion] = (),
 ) -> Registration:
-    """B's pose in A's axes. Without a prior it may be anything, and so may the scale unless both frames state it."""
-    if prior is None:
-        prior = Prior(scale_known=a.scale_known and b.scale_known)
-    pair, refusal = _Pair(a, b), Registration(ok=False)
+    """The result of the first attempt that has a clear winner. `proposals` are motions that compete in each."""
+    pair, prior = FramePair(a, b), prior or open_prior(a, b)
+    closest = Outcome(prior.motion)
     for attempt in attempts:
-        if attempt.any_scale and prior.scale_known:
+        if attempt.finds_scale and prior.scale_known:
             continue
-        best, rival_evidence = pair.contest(prior, attempt)
-        if best.evidence >= max(attempt.least_evidence, attempt.least_lead * rival_evidence):
-            return pair.refined(best, rival_evidence, prior, attempt)
-        if best.evidence > refusal.evidence:
-            refusal = Registration(ok=False, evidence=best.evidence, rival_evidence=rival_evidence, unit=a.unit)
-    return refusal
+        outcome = pair.contest(prior, attempt, proposals)
+        if outcome.is_decisive(attempt):
+            return _refined(pair, outcome, prior)
+        if outcome.evidence > closest.evidence:
+            closest = outcome
+    return _refusal(pair, closest)
 
 
-def follow_up(a: FrameFeatures, b: FrameFeatures, motion: Motion) -> Registration:
-    """From a motion that other links already give to a few pixels, without a search for rivals."""
-    pair = _Pair(a, b)
-    best = pair.weighed(motion, GLANCE._replace(weighed_px=(2,)))
-    if best.evidence < GLANCE.least_evidence:
-        return Registration(ok=False, evidence=best.evidence, unit=a.unit)
-    return pair.refined(best, 0.0, Prior(motion), GLANCE)
+def remeasure(a: FrameFeatures, b: FrameFeatures, motion: Motion) -> Registration:
+    """Measure directly a motion that a chain of other registrations gives to a few pixels, so that it has no rival."""
+    pair = FramePair(a, b)
+    best = pair.weighed(motion, _KNOWN_MOTION)
+    outcome = Outcome(best.motion, best.evidence)
+    return _refined(pair, outcome, Prior(motion)) if outcome.is_decisive(_KNOWN_MOTION) else _refusal(pair, outcome)
 
 
-@dataclass(frozen=True)
-class _Pair:
-    a: FrameFeatures
-    b: FrameFeatures
-
-    def unit_per_px(self, scale: float, side_px: float = 1) -> float:
-        """A resolution that both frames have, in A's unit. It is between theirs, so that neither becomes tiny."""
-        own, other = self.a.unit_per_px, scale * self.b.unit_per_px
-        return max(own, other, side_px * (own * other) ** 0.5)
-
-    def details(self, scale: float, side_px: float) -> tuple[Detail, Detail]:
-        unit_per_px = self.unit_per_px(scale, side_px)
-        return self.a.detail(unit_per_px), self.b.detail(unit_per_px / scale)
-
-    def gap_px(self, one: Motion, other: Motion) -> float:
-        """The mean distance between the places that two motions give to what both frames show."""
-        points = moved(one.matrix, self.b.outline)
-        gaps = np.linalg.norm(points - moved(other.matrix, self.b.outline), axis=1)
-        shared = self.a.shows(points)
-        return float((gaps[shared] if shared.any() else gaps).mean()) / self.unit_per_px(one.scale)
-
-    def contest(self, prior: Prior, attempt: Attempt) -> tuple[Candidate, float]:
-        """The motion with the most evidence, and the evidence for its best rival."""
-        contenders, rest_share = self._contenders(self._searched(prior, attempt), attempt)
-        if not contenders:
-            return Candidate(0.0, prior.motion), 0.0
-        best, *others = sorted((self.weighed(one.motion, attempt) for one in contenders), reverse=True)
-        rivals = [one.evidence for one in others if self.gap_px(best.motion, one.motion) > _RIVAL_PX]
-        return best, max(rivals, default=rest_share * best.evidence)
-
-    def _searched(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:
-        for factor in _SCALES if attempt.any_scale else [1.0]:
-            scale = prior.motion.scale * factor
-            at_scale = prior._replace(motion=prior.motion._replace(scale=scale))
-            yield from search(*self.details(scale, attempt.search_px), at_scale)
-
-    def _contenders(self, candidates: Iterable[Candidate], attempt: Attempt) -> tuple[list[Candidate], float]:
-        """The best distinct peaks, and the evidence for the next one as a share of the first's."""
-        contenders: list[Candidate] = []
-        for candidate in sorted(candidates, reverse=True):
-            if any(self.gap_px(one.motion, candidate.motion) < _SAME_PEAK_PX * attempt.search_px for one in contenders):
-                continue
-            share = candidate.evidence / contenders[0].evidence if contenders else 1.0
-            if share < _CONTENDER_SHARE or len(contenders) == attempt.most_candidates:
-                return contenders, share
-            contenders.append(candidate)
-        return contenders, 0.0
-
-    def weighed(self, motion: Motion, attempt: Attempt) -> Candidate:
-        """A motion moved to the top of its peak, with the evidence for it."""
-        levels = [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
-        for level in levels:
-            motion = climb(*level, motion, free_scale=attempt.any_scale)
-        if self._is_still(motion):
-            # Whatever is fixed to the sensor and was not removed speaks for no motion, but from few places.
-            spread = float(np.mean([evidence(*level, motion, ignored_share=_FIXED_SHARE) for level in levels]))
-            if spread < attempt.least_evidence / 2:
-                return Candidate(spread, motion)
-        return Candidate(float(np.mean([evidence(*level, motion) for level in levels])), motion)
-
-    def _is_still(self, motion: Motion) -> bool:
-        """Whether the motion lays one fan on the other, as the sensor's own marks would."""
-        return self.gap_px(motion, Motion(scale=motion.scale)) < _STILL_PX
-
-    def refined(self, best: Candidate, rival_evidence: float, prior: Prior, attempt: Attempt) -> Registration:
-        """The result for a clear winner."""
-        a, b, motion = self.a, self.b, best.motion
-        if not prior.scale_known:
-            motion = self._with_likeliest_scale(motion, prior.motion.scale)
-        is_rescaled = abs(np.log(motion.scale / prior.motion.scale)) > 1e-6
-        unit_per_px = self.unit_per_px(motion.scale)
-        textures = a.texture(unit_per_px), b.texture(unit_per_px / motion.scale)
-        aligned, covariance = align(*textures, motion, free_scale=is_rescaled)
-        if self.gap_px(motion, aligned) < _LONGEST_REFINEMENT_PX:
-            motion = aligned
-        quality, overlap = _likeness(*self.details(motion.scale, 4), motion)
-        if overlap < _LEAST_OVERLAP:
-            return Registration(ok=False, evidence=best.evidence, rival_evidence=rival_evidence, unit=a.unit)
-        return Registration(
-            ok=True,
-            matrix=(b.fan_from_axes @ np.linalg.inv(a.fan_from_axes @ motion.matrix))[:2],
-            quality=quality,
-            overlap=overlap,
-            motion=motion,
-            covariance=covariance,
-            evidence=best.evidence,
-            rival_evidence=rival_evidence,
-            unit=a.unit,
-        )
-
-    def _with_likeliest_scale(self, motion: Motion, expected_scale: float) -> Motion:
-        """The expected scale, unless another is clearly better. Relief and a change of height also stretch a frame."""
-        level = self.details(motion.scale, 4)
-        free = climb(*level, motion, free_scale=True)
-        if abs(np.log(free.scale / expected_scale)) < _LEAST_SCALE_CHANGE and motion.scale == expected_scale:
-            return motion
-        centre = self.b.outline.mean(axis=0)
-        shift = moved(free.matrix, centre) - moved(free._replace(scale=expected_scale).matrix, centre)
-        fixed = Motion(free.forward + shift[0], free.starboard + shift[1], free.turn_deg, expected_scale)
-        fixed = climb(*level, fixed, free_scale=False)
-        finer = self.details(motion.scale, 2)
-        if evidence(*level, free) > _SCALE_GAIN * evidence(*level, fixed):
-            return climb(*finer, free, free_scale=True)
-        return motion if motion.scale == expected_scale else climb(*finer, fixed, free_scale=False)
+def _refusal(pair: FramePair, outcome: Outcome) -> Registration:
+    return Registration(ok=False, unit=pair.a.unit, evidence=outcome.evidence, rival_evidence=outcome.rival_evidence)
 
 
-def _likeness(a: Detail, b: Detail, motion: Motion) -> tuple[float, float]:
-    """The correlation of two frames where both show something, and that part's share of the smaller."""
-    matrix = a.pixels_to(b, motion)
-    both = a.inside * a.sampled(b.inside, matrix)
-    first, second = a.values * both, a.sampled(b.values, matrix) * both
-    correlation = np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6)
-    smaller_px = min(a.area_px, b.area_px / np.linalg.det(matrix))
-    return max(float(correlation), 0.0), min(float(both.sum() / max(smaller_px, 1)), 1.0)
+def _refined(pair: FramePair, outcome: Outcome, prior: Prior) -> Registration:
+    a, b, motion, is_rescaled = pair.a, pair.b, outcome.motion, False
+    if not prior.scale_known:
+        motion, is_rescaled = _likeliest_scale(pair, motion, prior.motion.scale)
+    quality, overlap = likeness(*pair.details(motion.scale, _QUALITY_PX), motion)
+    if overlap < _LEAST_OVERLAP:
+        return _refusal(pair, outcome)
+
+    unit_per_px = pair.unit_per_px(motion.scale)
+    textures = a.texture(unit_per_px), b.texture(unit_per_px / motion.scale)
+    aligned, speckle_covariance = align(*textures, motion, free_scale=is_rescaled)
+    if pair.gap_px(motion, aligned) < _LONGEST_REFINEMENT_PX:
+        motion = aligned
+    covariance = motion_covariance(a, motion, speckle_covariance, is_rescaled)
+    if covariance is None:
+        return _refusal(pair, outcome)
+    return Registration(
+        ok=True,
+        matrix=(b.fan_from_axes @ np.linalg.inv(a.fan_from_axes @ motion.matrix))[:2],
+        quality=quality,
+        overlap=overlap,
+        motion=motion,
+        covariance=covariance,
+        unit=a.unit,
+        evidence=outcome.evidence,
+        rival_evidence=outcome.rival_evidence,
+    )
+
+
+def _likeliest_scale(pair: FramePair, motion: Motion, expected_scale: float) -> tuple[Motion, bool]:
+    """The motion at the expected scale unless another scale is clearly better, and whether one is."""
+    coarse, fine = pair.details(motion.scale, 4), pair.details(motion.scale, 2)
+    free = climb(*coarse, motion, free_scale=True)
+    if np.isclose(motion.scale, expected_scale) and np.isclose(free.scale, expected_scale, rtol=_LEAST_SCALE_CHANGE):
+        return motion, False
+    fixed = climb(*coarse, _rescaled(free, expected_scale, pair.b.outline.mean(axis=0)), free_scale=False)
+    is_rescaled = evidence(*coarse, free) > _LEAST_SCALE_GAIN * evidence(*coarse, fixed)
+    return climb(*fine, free if is_rescaled else fixed, free_scale=is_rescaled), is_rescaled
+
+
+def _rescaled(motion: Motion, scale: float, fixed_point: Array) -> Motion:
+    """A motion at another scale that takes one point of B to the same place."""
+    forward, starboard = moved(motion.matrix, fixed_point) - moved(
+        Motion(0, 0, motion.turn_deg, scale).matrix, fixed_point
+    )
+    return Motion(forward, starboard, motion.turn_deg, scale)
