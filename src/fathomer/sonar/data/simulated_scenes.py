@@ -16,6 +16,7 @@ _OBJECT_ROWS, _OBJECT_SPACING_M, _OBJECT_JITTER_M = 11, 4.0, 0.9
 _OBJECT_HALF_CELLS = 30
 
 _QUAY_DISTANCE_M, _QUAY_HEIGHT_M = 16.0, 2.0  # from the middle, which keeps the loop clear of it
+_QUAY_SLOPE_M = 0.3  # a sheer face would fall between two of the simulator's steps along the bed
 _PIERS, _PIER_WIDTH_M = 7, 1.0
 _PILE_SPACING_M, _PILE_RADIUS_M, _PILE_HEIGHT_M = 1.2, 0.08, 0.5
 _HARD_REFLECTIVITY = 4.0
@@ -87,6 +88,7 @@ def harbour(rng: np.random.Generator) -> Scene:
     quay = _cell(_QUAY_DISTANCE_M)
     built = np.zeros_like(height)
     built[quay:] = built[:, quay:] = _QUAY_HEIGHT_M
+    built = cv2.GaussianBlur(built, (0, 0), _QUAY_SLOPE_M / CELL_M)
     for _ in range(_PIERS):
         start = complex(*rng.uniform(-_QUAY_DISTANCE_M, _QUAY_DISTANCE_M, 2))
         direction = np.exp(1j * rng.uniform(0, 2 * np.pi))
