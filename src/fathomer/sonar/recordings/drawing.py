@@ -176,7 +176,7 @@ class CartesianDrawer:
         if not self._has_warned:
             _warn_of_range_change(self._origin, "another outline than the first")
             self._has_warned = True
-        return replace(fan, unit_per_px=geometry.far_m / self._first_radius_px, unit="m")
+        return replace(fan, unit_per_px=geometry.far_m / self._first_radius_px, unit="m", scale_known=False)
 
     def _in_pixels(self, image: Array, geometry: Geometry) -> Fan:
         image, apex_px = _unmirrored(image, geometry), geometry.apex_px

@@ -61,11 +61,15 @@ class Fan:
     unit: Unit
     plane: Plane = "slant"
     time_s: float | None = None
-    scale_known: bool = False  # metres were stated for this very frame
+    scale_known: bool = True  # metres were stated for this very frame; never so in other units
     sector: Sector | None = None  # None for an image that shows no fan's outline
     fix: Fix | None = None
     # From the pixels of a Cartesian image that was drawn in another direction to those of `image`.
     from_given: Array = field(default_factory=lambda: np.eye(3))
+
+    def __post_init__(self) -> None:
+        if self.unit != "m":
+            object.__setattr__(self, "scale_known", False)
 
     @property
     def shape(self) -> FanShape:

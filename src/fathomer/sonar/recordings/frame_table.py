@@ -129,7 +129,7 @@ def _scale(row: Row) -> _Scale | None:
     if unit not in get_args(Unit) or unit_per_px <= 0:
         raise row.error(f"the scale is {unit_per_px:g} {unit} a pixel", "Write a positive number of m, bin or px")
     is_known = row.cells.get("scale_known", "true").lower() in _TRUE
-    return _Scale(unit_per_px, cast(Unit, unit), scale_known=unit == "m" and is_known)
+    return _Scale(unit_per_px, cast(Unit, unit), is_known)
 
 
 def _fix(row: Row) -> Fix | None:

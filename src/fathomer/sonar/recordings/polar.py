@@ -93,7 +93,6 @@ def ping_fan(ping: Ping, geometry: Geometry) -> Fan:
         unit_per_px=maps.unit_per_px,
         unit="m" if ping.in_metres else "bin",
         plane="ground" if geometry.altitude_m else "slant",
-        scale_known=ping.in_metres,
         sector=maps.sector,
     )
 
