@@ -39,12 +39,13 @@ def root(version: Annotated[bool, typer.Option("--version", help="Print the vers
 def demo(
     out: Annotated[Path, typer.Option(help="Folder for the results.")] = Path("fathomer-demo"),
     minutes: Annotated[float, typer.Option(help="Roughly how long to take.")] = 2.0,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Run both jobs on simulated data."""
     from fathomer.demo import OWN_DATA
 
-    result = fathomer.run_demo(out, minutes)
+    result = fathomer.run_demo(out, minutes, overwrite)
     show(
         result.to_json(),
         json,
