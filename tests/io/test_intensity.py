@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.io.images import as_image, as_images, write_image
-from fathomer.io.sources import open_stream
+from fathomer.io.sources import open_frames, open_stream
 
 
 def frames(level, hot, dtype):
@@ -59,3 +59,9 @@ def test_a_live_source_that_starts_dark_is_never_saturated(caplog):
 def test_a_bags_frames_have_the_times_of_their_headers(tmp_path):
     stream = open_stream(as_bag(frames(500, 600, np.uint16), tmp_path))
     assert [frame.time_s for frame in stream.frames] == [100, 101, 102] and stream.fps == 1
+
+
+def test_a_bag_gives_the_same_frames_whether_it_reads_on_or_seeks(tmp_path):
+    bag = open_frames(as_bag([np.full((4, 4), level, np.uint16) for level in range(40)], tmp_path), grey=True)
+    for chosen in ([2, 25], [0, 20, 21, 39], [38]):
+        assert [image[0, 0] for image in bag.read(chosen)] == chosen

@@ -1,6 +1,9 @@
 """ROS 1 and ROS 2 bags: their topics, their messages with times, and their images."""
 
+import threading
 from abc import abstractmethod
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -20,6 +23,7 @@ from fathomer.io.intensity import SCALE_SAMPLES, white_level
 T = TypeVar("T")
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_WORTH_SKIPPING = 8  # messages; reading fewer is quicker than seeking
 
 
 class _Encoding(NamedTuple):
@@ -73,6 +77,8 @@ class Bag:
     def __init__(self, path: Path, definitions: Mapping[str, str] | None = None) -> None:
         """`definitions` are the texts of message types, by name, for older ROS 2 bags, which do not hold them."""
         self.path, self._definitions = path, definitions or {}
+        self._recorded_ns: dict[str, list[int]] = defaultdict(list)  # by topic, as far as it has been read
+        self._lock = threading.Lock()
         with self._reader() as reader:
             self.topics = {
                 name: Topic(info.msgtype, info.msgcount) for name, info in reader.topics.items() if info.msgcount
@@ -119,15 +125,38 @@ class Bag:
         from rosbags.serde import SerdeError
 
         with self._reader() as reader:
-            connections = [connection for connection in reader.connections if connection.topic == topic]
-            stored = enumerate(reader.messages(connections))
-            for index in range(self.topics[topic].messages) if indices is None else indices:
+            for stored in self._stored(reader, topic, indices):
                 time_s, message = np.nan, None
-                with suppress(StopIteration, SerdeError, ValueError):
-                    connection, recorded_ns, data = next(item for position, item in stored if position == index)
+                if stored is not None:
+                    connection, recorded_ns, data = stored
                     time_s = recorded_ns / 1e9
-                    message = reader.deserialize(data, connection.msgtype)
+                    with suppress(SerdeError, ValueError):
+                        message = reader.deserialize(data, connection.msgtype)
                 yield stamp_s(message) or time_s, message
+
+    def _stored(self, reader: Any, topic: str, indices: Sequence[int] | None) -> Iterator[Any]:
+        """The reader's records at these positions; None for one that the index lists and the file lacks.
+
+        A bag can be entered by time but not by position, so the times that have been passed are kept for seeking.
+        """
+        connections = [connection for connection in reader.connections if connection.topic == topic]
+        known_ns = self._recorded_ns[topic]
+        records, position = reader.messages(connections), 0
+        for index in range(self.topics[topic].messages) if indices is None else indices:
+            nearest = min(index, len(known_ns) - 1)
+            if nearest > position + _WORTH_SKIPPING:
+                position = bisect_left(known_ns, known_ns[nearest])
+                records = reader.messages(connections, start=known_ns[position])
+            record = None
+            while position <= index:
+                record = next(records, None)
+                if record is None:
+                    break
+                with self._lock:
+                    if position == len(known_ns):
+                        known_ns.append(record[1])
+                position += 1
+            yield record
 
 
 def stamp_s(message: Any) -> float:

@@ -43,15 +43,18 @@ class Header:
     unread: list[str] = field(default_factory=list)  # the headings that name no known column
     rows: list["Row"] = field(default_factory=list, repr=False, compare=False)
 
+    def decimal_marks(self, column: str) -> set[str]:
+        """The marks that are used in a way that can only be decimal: in this column, or failing that in any."""
+        return self._marks_by_column[column] or set().union(*self._marks_by_column.values())
+
     @cached_property
-    def decimal_marks(self) -> set[str]:
-        """The marks that some cell uses in a way that can only be decimal."""
-        marks = set()
+    def _marks_by_column(self) -> dict[str, set[str]]:
+        marks: dict[str, set[str]] = {column: set() for column in self.written}
         for row in self.rows:
-            for cell in row.cells.values():
+            for column, cell in row.cells.items():
                 number = re.fullmatch(r"[-+]?[\d.,]*([.,])\d+(?:[eE][-+]?\d+)?", cell)
                 if number and not _GROUPED[number[1]].fullmatch(cell):
-                    marks.add(number[1])
+                    marks[column].add(number[1])
         return marks
 
 
@@ -103,7 +106,7 @@ class Row:
             whole, _, fraction = cell.rpartition(last)
             return f"{whole.replace(marks[0], '')}.{fraction}" if _GROUPED[marks[0]].fullmatch(whole) else cell
         if _GROUPED[last].fullmatch(cell):
-            others = self.header.decimal_marks
+            others = self.header.decimal_marks(column)
             if len(marks) > 1 or (len(others) == 1 and last not in others):
                 return cell.replace(last, "")
             if last == "," and others != {","}:

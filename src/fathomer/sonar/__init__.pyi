@@ -9,6 +9,7 @@ from .mapping.mosaic import mosaic as mosaic
 from .mapping.motion import Motion as Motion
 from .mapping.odometry import Odometry as Odometry
 from .mapping.odometry import Step as Step
+from .mapping.pairwise import Registration as Registration
 from .mapping.registration import register as register
 from .matching.matcher import Matcher as Matcher
 from .matching.members import Scores as Scores
