@@ -18,6 +18,7 @@ def marks_in(picture, overlay):
     return under_overlay(picture, overlay.place, overlay.sharp_share).astype(np.uint8)
 
 
+@pytest.mark.slow
 def test_a_model_keeps_a_box_where_a_name_was_and_gives_no_depth_under_another(footage, tmp_path):
     pairs = eyes_of(footage)
     folder = write_eyes(tmp_path / "footage", [[labelled(eye, "DOE, Jane") for eye in pair] for pair in pairs])

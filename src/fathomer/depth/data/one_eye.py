@@ -7,8 +7,9 @@ from pathlib import Path
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.data.clip import stored_pairs
+from fathomer.depth.data.layouts import plain
 from fathomer.depth.data.layouts.table import find_takes
-from fathomer.depth.data.pairing import NO_PARTNER, find_eyes, find_partners, has_one_eyes_images
+from fathomer.depth.data.pairing import NO_PARTNER, find_eyes, find_partners, has_one_eyes_images, is_named_left
 from fathomer.depth.data.take import Request, Take
 from fathomer.io.bags import is_bag
 from fathomer.io.frames import Frames
@@ -26,14 +27,20 @@ def left_frames(path: Path, topics: Sequence[str] = ()) -> Frames:
 
 def both_eyes_beside(left: Frames, topics: Sequence[str] = ()) -> tuple[Array, Array] | None:
     """One of these frames with its right eye, if that was recorded too. A calibration can be checked on them."""
-    first_file = left.files[0].absolute()
-    places = [first_file] if is_bag(first_file) else list(first_file.parents)[:2]
-    for place in places:
-        with suppress(InputError):
-            for take in find_takes(Request(place, "all", tuple(topics))):
-                if take.right is not None and first_file in [file.absolute() for file in take.left.files]:
-                    return _middle_pair(take, take.right)
+    file = left.files[0].absolute()
+    with suppress(InputError, OSError):
+        take = _take_around(file, topics)
+        if take is not None and take.right is not None and file in take.left.files:
+            return _middle_pair(take, take.right)
     return None
+
+
+def _take_around(file: Path, topics: Sequence[str]) -> Take | None:
+    if is_bag(file):
+        return find_takes(Request(file, "all", tuple(topics)))[0]
+    if is_named_left(file.parent):
+        return plain.take(file.parent.parent)
+    return plain.take(file.parent) if is_named_left(file) else None
 
 
 def _middle_pair(take: Take, right: Frames) -> tuple[Array, Array] | None:

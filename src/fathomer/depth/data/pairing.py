@@ -127,6 +127,12 @@ def find_eyes(path: Path) -> tuple[Frames, Frames | None]:
     raise InputError(path, "the folder holds no stereo footage", remedy)
 
 
+def is_named_left(path: Path) -> bool:
+    """Whether a file's or a folder's name says that it is the left eye's."""
+    name = _name(path)
+    return side_and_rest(name)[0] == 0 or any(name == first for first, _ in _NUMBERED_FOLDERS)
+
+
 def has_one_eyes_images(folder: Path) -> bool:
     """Whether a folder holds images that are not named as left and right ones."""
     images = children(folder, IMAGE_SUFFIXES)

@@ -33,7 +33,7 @@ _GOOD_ERROR_PX = 0.3  # where the standard lens model fits this well, the fishey
 _CLEARLY_BETTER = 0.8  # the share of the standard model's error under which the fisheye one is taken
 _OUTLIER_RATIO = 3.0  # a view with this many times the median error is blurred, or its eyes are out of step
 _LEAST_OUTLIER_PX = 0.75
-# The largest standard deviations that are accepted. The true errors are often two or three times these.
+# The largest standard deviations that are accepted. They assume a flat board and independent errors.
 _FOCAL_SHARE = 0.01
 _PRINCIPAL_POINT_SHARE = 0.01  # of the frame's width
 _BASELINE_SHARE = 0.01

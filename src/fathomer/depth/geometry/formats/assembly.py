@@ -214,9 +214,13 @@ def _rotation_and_translation(facts: Facts, eye: int | None) -> _Pose | None:
 
 def _own_pose(facts: Facts, eye: int) -> _Pose | None:
     """Takes points to one camera's axes from some common ones, which may be the left camera's."""
-    in_both = facts.get("pose from body", LEFT) and facts.get("pose from body", RIGHT)
-    fact = facts.get("pose from body" if in_both else "pose", eye)
-    return _Pose.of_matrix(fact) if fact else _rotation_and_translation(facts, eye)
+    if facts.get("pose from body", LEFT) and (from_body := facts.get("pose from body", eye)):
+        return _Pose.of_matrix(from_body)
+    if in_body := facts.get("pose in body", eye):
+        return _Pose.of_matrix(in_body).inverse()
+    if from_left := facts.get("pose", eye):
+        return _Pose.of_matrix(from_left)
+    return _rotation_and_translation(facts, eye)
 
 
 def _pose_from_rectification(facts: Facts) -> _Pose | None:
@@ -254,11 +258,11 @@ def _in_millimetres(pose: _Pose, facts: Facts, origin: object, baseline_mm: floa
 def _size(facts: Facts, matrix: Array, origin: object, first_choice: str = "size") -> Size | None:
     """The calibrated frames' width and height, if they are stated."""
     width, height = facts.numbers("width", LEFT, None), facts.numbers("height", LEFT, None)
-    fact = facts.get(first_choice, LEFT, None) or facts.get("size", LEFT, None)
+    both = _size_numbers(facts.get(first_choice, LEFT, None) or facts.get("size", LEFT, None))
     if width is not None and height is not None:
         size = np.array([width[0], height[0]])
-    elif fact is not None:
-        size = _width_first(_size_numbers(fact), matrix[:2, 2])
+    elif both is not None:
+        size = _width_first(both, matrix[:2, 2])
     else:
         return None
     if size.min() < _SMALLEST_SIDE_PX:
@@ -266,9 +270,14 @@ def _size(facts: Facts, matrix: Array, origin: object, first_choice: str = "size
     return round(size[0]), round(size[1])
 
 
-def _size_numbers(fact: Fact) -> Array:
+def _size_numbers(fact: Fact | None) -> Array | None:
+    """A key such as `size` or `resolution` may also be a square's length or a video mode's name."""
+    if fact is None:
+        return None
+    if fact.fits:
+        return fact.numbers[:2]
     as_text = re.fullmatch(r"(\d{1,6}) ?[x\N{MULTIPLICATION SIGN}] ?(\d{1,6})", str(fact.value).lower())
-    return np.array(as_text.groups(), float) if as_text else fact.numbers[:2]
+    return None if as_text is None else np.array(as_text.groups(), float)
 
 
 def _width_first(size: Array, principal_point: Array) -> Array:

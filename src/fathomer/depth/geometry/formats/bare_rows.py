@@ -26,9 +26,9 @@ def name_rows(entries: Entries, path: Path) -> list[Entries]:
         return [{"pose" if is_rotation(matrix[:, :3]) else "camera matrix": matrix}]
     matrix, rest = numbers[:9], numbers[9:]
     if is_rotation(matrix.reshape(3, 3)):
-        keys = "rotation", "translation"
-    elif matrix[-1] == 1:
-        keys = "camera matrix", "distortion"
-    else:
+        return [{"rotation": matrix, "translation": rest} if len(rest) else {"rotation": matrix}]
+    if matrix[-1] != 1:
         return [entries]
-    return [{key: value for key, value in zip(keys, (matrix, rest), strict=True) if len(value)}]
+    if len(rest):  # Hamlyn's files end in k1, k2, p1 and p2
+        return [{"camera matrix": matrix, "distortion": rest, "lens model": "standard"}]
+    return [{"camera matrix": matrix}]

@@ -89,7 +89,7 @@ def _stated_model(facts: Facts, origin: object) -> LensModel | None:
     if unsupported:
         remedy = "Calibrate with OpenCV's standard or fisheye model, as fathomer depth calibrate does"
         raise InputError(origin, f"the {unsupported} lens model is not supported", remedy)
-    return _MODEL_NAMES.get(lens) or _MODEL_NAMES.get(camera) or _MODEL_NAMES.get(facts.text("usual lens model"))
+    return _MODEL_NAMES.get(lens) or _MODEL_NAMES.get(camera)
 
 
 def _refuse_unread_distortion(facts: Facts, origin: object, has_one: bool) -> None:

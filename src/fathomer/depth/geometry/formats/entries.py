@@ -24,6 +24,8 @@ Entries = dict[str, Array | str]
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|\.?nan|\.?inf)"
 _BETWEEN_NUMBERS = r"[\s,;\[\]()]+"
+_COMMENT = r"#|//|^\s*[;%]"
+_MOST_KEYS = 10_000  # MATLAB's toolbox writes about a dozen for each view of the board
 _MOST_NUMBERS = 1000  # larger arrays are rectification maps or the board's corners, and are left unread
 
 
@@ -34,9 +36,12 @@ def read_entries(path: Path) -> Entries:
         cause = "a pickle can run any code, so it is not opened"
         raise InputError(path, cause, "Save the matrices with numpy.savez, or pass Calibration.from_matrices")
     try:
-        return entries_of(_LOADERS.get(suffix, _load_text)(path))
+        entries = entries_of(_LOADERS.get(suffix, _load_text)(path))
     except RecursionError:
         raise _too_deep(path) from None
+    if len(entries) > _MOST_KEYS:
+        raise InputError(path, f"it has more than the limit of {_MOST_KEYS:,} keys", "Check that it is the right file")
+    return entries
 
 
 def entries_of(document: Any) -> Entries:
@@ -162,27 +167,35 @@ def _opencv_value(node: Any, path: Path) -> Any:
 
 def _load_text(path: Path) -> dict[str, str]:
     """INI and its looser kin: `key = value` or `key: value`, or a name with rows of numbers below it."""
-    records: list[tuple[str, str]] = []
+    document: dict[str, str] = {}
+    for key, lines in _text_records(read_text(path)):
+        value = "\n".join(lines).strip()
+        if value and document.setdefault(key, value).split() != value.split():
+            raise _twice(path, key)
+    return document
+
+
+def _text_records(text: str) -> list[tuple[str, list[str]]]:
+    """Each key, with the lines of its value. Rows of numbers that follow no key have their section's name alone."""
+    records: list[tuple[str, list[str]]] = []
     section = ""
-    for full_line in read_text(path).splitlines():
-        line = re.split(r"#|//|^\s*[;%]", full_line)[0].strip()
+    takes_rows = False
+    for full_line in text.splitlines():
+        line = re.split(_COMMENT, full_line)[0].strip()
         if not line:
             continue
         if _numbers(line) is not None:
-            if not records or _numbers(records[-1][1].rpartition("\n")[2]) is None:
-                records.append((section, ""))
-            key, value = records[-1]
-            records[-1] = key, f"{value}\n{line}"
-        elif heading := re.fullmatch(r"\[(.+)\]", line):
-            section = heading[1] + "."
+            if not takes_rows:
+                records.append((section, []))
+            records[-1][1].append(line)
+            takes_rows = True
+        elif line.startswith("[") and line.endswith("]"):
+            section, takes_rows = line[1:-1] + ".", False
         else:
-            key, value = [*re.split("[:=]", line, maxsplit=1), ""][:2]
-            records.append((section + key.strip(), value))
-    document: dict[str, str] = {}
-    for key, value in records:
-        if value.strip() and document.setdefault(key, value).split() != value.split():
-            raise _twice(path, key)
-    return document
+            key, _, value = re.sub("[:=]", "=", line, count=1).partition("=")
+            records.append((section + key.strip(), [value]))
+            takes_rows = _numbers(value) is not None
+    return records
 
 
 def _load_numpy(path: Path) -> dict[str, Array]:

@@ -10,8 +10,7 @@ from fathomer.core.errors import InputError
 from fathomer.depth.geometry.formats import bare_rows, kitti, matlab, zed
 from fathomer.depth.geometry.formats.assembly import Reading, assemble
 from fathomer.depth.geometry.formats.entries import Entries
-from fathomer.depth.geometry.formats.roles import LEFT, RIGHT, TEXT, Fact, Facts, find_roles, plain, side_in
-from fathomer.depth.geometry.lenses import LensModel
+from fathomer.depth.geometry.formats.roles import LEFT, RIGHT, Facts, find_roles, plain, side_in
 
 CalibrationFiles = dict[Path, Entries]
 """What each of one rig's files holds."""
@@ -24,21 +23,21 @@ class Format:
     name: str
     markers: tuple[str, ...]  # patterns that each match one of the file's keys, in lower case without punctuation
     units: tuple[str, ...] = ()  # of its lengths. Of several, the one that makes a plausible rig is taken
-    lens_model: LensModel | None = None  # unless the file names another
     rigs: Callable[[Entries, Path], list[Entries]] | None = None  # puts a special layout into ordinary keys
 
 
 FORMATS = [
-    Format("ROS camera_info", (".*rectification(matrix)?", ".*projection(matrix)?"), ("m",), "standard"),
-    Format("ROS CameraInfo message", (".*binningx", ".*distortionmodel"), ("m",), "standard"),
+    Format("ROS camera_info", (".*rectification(matrix)?", ".*projection(matrix)?"), ("m",)),
+    Format("ROS CameraInfo message", (".*binningx", ".*distortionmodel"), ("m",)),
     Format("Kalibr", ("cam1t(cncnm1|camimu)",), ("m",)),
-    Format("ORB-SLAM", ("camera1?fx", "camerabf|stereob|stereotc1c2|tlr"), ("m", "mm"), "standard"),
-    Format("KITTI", ("prect0[02]", "prect0[13]"), ("m",), "standard", kitti.camera_pairs),
-    Format("KITTI odometry", ("p0", "p1", "p2", "p3"), ("m",), "standard", kitti.camera_pairs),
-    Format("ZED", ("leftcam.+fx", "stereobaseline"), ("mm",), "standard", zed.video_modes),
-    Format("MATLAB", (".*rotationofcamera2",), (), "standard", matlab.in_opencv_terms),
+    Format("EuRoC sensor.yaml", ("tbs",), ("m",)),
+    Format("ORB-SLAM", ("camera1?fx", "camerabf|stereob|stereotc1c2|tlr"), ("m", "mm")),
+    Format("KITTI", ("prect0[02]", "prect0[13]"), ("m",), kitti.camera_pairs),
+    Format("KITTI odometry", ("p0", "p1", "p2", "p3"), ("m",), kitti.camera_pairs),
+    Format("ZED", ("leftcam.+fx", "stereobaseline"), ("mm",), zed.video_modes),
+    Format("MATLAB", (".*rotationofcamera2",), (), matlab.in_opencv_terms),
 ]
-_BARE_ROWS = Format("bare rows", (), (), "standard", bare_rows.name_rows)
+_BARE_ROWS = Format("bare rows", (), (), bare_rows.name_rows)
 _ANY_OTHER = Format("any other", ())
 
 _UNIT_NAMES = {"mm": "mm|millimet(er|re)s?", "cm": "cm|centimet(er|re)s?", "m": "m|met(er|re)s?"}
@@ -88,7 +87,7 @@ def _rigs_in(entries: Entries, path: Path) -> list[Facts]:
     """What one file states: once, or once for each of the rigs in it."""
     file_format = _format_of(entries, path)
     rigs = file_format.rigs(entries, path) if file_format.rigs else []
-    return [_with_defaults(_with_eye(find_roles(rig, path), path), file_format, path) for rig in rigs or [entries]]
+    return [_with_units(_with_eye(find_roles(rig, path), path), file_format, path) for rig in rigs or [entries]]
 
 
 def _format_of(entries: Entries, path: Path) -> Format:
@@ -124,26 +123,24 @@ def _with_eye(facts: Facts, path: Path) -> Facts:
 
 
 def _eye_in_file_name(path: Path) -> int | None:
-    words = set(re.split(r"[\W_]+", path.stem.lower()))
-    if side_in(path.stem) == "left" or words & {"l", "cam0"}:
-        return LEFT
-    if side_in(path.stem) == "right" or words & {"r", "cam1"}:
-        return RIGHT
-    return None
+    """As in `left.yaml`, `calib_R.json` or `cam0/sensor.yaml`. A file called `R.npy` holds the rotation."""
+    words = re.split(r"[\W_]+", path.stem.lower())
+    marks = {side_in(path.stem), *words[1:]} | ({words[0], path.parent.name.lower()} - {"l", "r"})
+    is_left, is_right = bool(marks & {"left", "l", "cam0"}), bool(marks & {"right", "r", "cam1"})
+    if is_left == is_right:
+        return None
+    return LEFT if is_left else RIGHT
 
 
-def _with_defaults(facts: Facts, file_format: Format, path: Path) -> Facts:
-    """With the unit and the lens model that hold where a key says nothing else."""
+def _with_units(facts: Facts, file_format: Format, path: Path) -> Facts:
+    """A length is in the unit that its key names, or else its file, or else its format."""
     units = _stated_units(facts, path) or file_format.units
-    known = {place: replace(fact, units=fact.units or units) for place, fact in facts.known.items()}
-    if file_format.lens_model is not None:
-        known["usual lens model", None] = Fact(file_format.name, file_format.lens_model, TEXT, path)
-    return Facts(known, facts.others)
+    return Facts({place: replace(fact, units=fact.units or units) for place, fact in facts.known.items()}, facts.others)
 
 
 def _stated_units(facts: Facts, path: Path) -> tuple[str, ...]:
     stated = facts.text("unit")
     units = tuple(unit for unit, names in _UNIT_NAMES.items() if re.fullmatch(names, stated))
-    if stated and not units:
+    if not units and stated not in ("", "px", "pixels"):
         raise InputError(path, f"its unit, {stated}, is not known", "State its lengths in mm, cm or m")
     return units

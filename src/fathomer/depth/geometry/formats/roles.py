@@ -15,12 +15,13 @@ LEFT, RIGHT = 0, 1
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
 TEXT = ()  # a role that holds no numbers
 _COEFFICIENTS = COEFFICIENT_COUNTS["standard"]
+_LEFT_TO_RIGHT = "lr|l2r|lefttoright|12"
 
 # A role, a pattern of its names, and how many numbers it holds. Names are in lower case without punctuation, and
 # without the word or number that says which camera is meant. One name can have several roles: K1 is a matrix if it has
 # nine numbers, and a coefficient if it has one.
 ROLES: list[tuple[str, str, tuple[int, ...]]] = [
-    ("matrix", r"k|kk|m|(cam(era)?|intrinsics?|k)?(matrix|mat|mtx)|intrinsics?|cm|cam(era)?", (9, 12)),
+    ("matrix", r"k|kk|m|(cam(era)?|intrinsics?|k)?(matrix|mats?|mtx)|intrinsics?|cm|cam(era)?", (9, 12)),
     ("fx fy cx cy", r"intrinsics?", (4,)),
     ("focal", r"f|fc|focal(length)?", (1, 2)),
     ("centre", r"c|cc|principalpoint", (2,)),
@@ -35,14 +36,15 @@ ROLES: list[tuple[str, str, tuple[int, ...]]] = [
     *((name, name, (1,)) for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2")),
     ("lens model", r"(distortion|lens)(model|type)|lens", TEXT),
     ("camera model", r"camera(model|type)|model(type)?", TEXT),
-    ("rotation", r"(stereo|extrinsic)?(r|rot|rotation)(matrix|mat|lr|l2r)?", (9,)),
-    ("rotation vector", r"om|(stereo|extrinsic)?(r|rot|rotation|omega)(vec|vector|lr|l2r)?", (3,)),
-    ("translation", r"(stereo|extrinsic)?(t|trans|translation)(matrix|mat|vec|vector|lr|l2r)?", (3,)),
+    ("rotation", rf"(stereo|extrinsic)?(r|rot|rotation)(matrix|mat|{_LEFT_TO_RIGHT})?", (9,)),
+    ("rotation vector", rf"om|(stereo|extrinsic)?(r|rot|rotation|omega)(vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
+    ("translation", rf"(stereo|extrinsic)?(t|trans|translation)(matrix|mat|vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
     ("pose", r"rt|pose|extrinsics?(matrix)?|l2r|tcncnm1|tc2c1", (12, 16)),
     ("inverse pose", r"tc1c2|tlr", (12, 16)),
     ("pose from body", r"tcamimu", (16,)),
+    ("pose in body", r"tbs", (16,)),
     ("rectification", r"rrect|rect(ification)?(matrix)?", (9,)),
-    ("projection", r"p|prect|proj(ection)?(matrix|mat|mtx)?", (12,)),
+    ("projection", r"p|prect|proj(ection)?(matrix|mats?|mtx)?", (12,)),
     ("baseline", r"baseline|stereob", (1,)),
     ("baseline times focal", r"bf", (1,)),
     ("disparity offset", r"doffs", (1,)),

@@ -1,0 +1,13 @@
+import numpy as np
+
+from fathomer.depth import check
+from fathomer.depth.data.simulation import Eye, Scene, Scope
+from tests.support import raw_rig, write_eyes
+
+
+def test_a_lag_is_measured_and_can_be_put_right(tmp_path):
+    rays, scene, rng = raw_rig((200, 160))[1][0].rays, Scene(4), np.random.default_rng(0)
+    frames = [Scope().film(scene, (Eye(rays), Eye(rays, (4, 0, 0))), 0.04 * n, rng) for n in range(18)]
+    write_eyes(tmp_path, [(frames[n + 2][0], frames[n][1]) for n in range(16)])
+    assert "--time-offset 2" in check(tmp_path).problems[0]
+    assert check(tmp_path, time_offset=2).ok
