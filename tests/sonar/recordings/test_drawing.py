@@ -97,3 +97,8 @@ def test_echoes_near_the_sonar_are_kept_after_a_first_frame_that_had_none():
     hollow = cv2.circle(full.copy(), (170, 160), 60, 255, cv2.FILLED)
     maker = FanMaker()
     assert [bool(maker.fan(image).image[130, 170]) for image in (hollow, full)] == [False, True]
+
+
+def test_a_blank_first_frame_does_not_make_fans_polar(tmp_path):
+    recording = open_recording(folder_of(tmp_path, [0 * drawn_fan(), drawn_fan()]), fov_deg=120, far_m=15)
+    assert brightest(recording.frame(1)) == pytest.approx((10, 30), rel=0.01)

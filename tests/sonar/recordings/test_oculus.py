@@ -77,3 +77,10 @@ def test_the_real_pings_have_beams_that_are_even_in_the_sine(real):
     ping = recording.source.ping(0)
     as_an_image = image_ping(ping.samples, Geometry(fov_deg=60, beam_spacing="sine"))
     assert np.degrees(as_an_image.bearings_rad) == pytest.approx(np.degrees(ping.bearings_rad), abs=0.011)
+
+
+def test_a_lone_echo_stands_out_of_a_featureless_ping(tmp_path):
+    image = np.full((100, 61), 10, np.uint8)
+    image[60, 10] = 255
+    (fan,) = opened(tmp_path, oculus_ping(image, gains=9))
+    assert np.median(fan.image[fan.image > 0]) == 85 and fan.image.max() > 150

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.sonar import open_recording
+from fathomer.sonar.recordings.polar import image_ping
 from tests.sonar.recordings.bags import BagWriter
 from tests.sonar.recordings.samples import echo, oculus_ping
 
@@ -75,3 +76,20 @@ def test_of_two_odometry_topics_none_is_guessed(tmp_path, caplog):
     path = bag.write(tmp_path)
     assert open_recording(path).navigation() == [] and "--navigation-topic" in caplog.text
     assert open_recording(path, navigation_topic="/filtered").frame(0).fix.east_m == 2
+
+
+def test_a_bag_goes_from_file_to_map_with_no_option(cli, survey, tmp_path):
+    recording, bag = open_recording(survey, frames=":3"), BagWriter(1)
+    poses = np.loadtxt(survey / "poses.csv", delimiter=",", skiprows=1)[:3, 1:4]
+    for number, image in enumerate(recording.source.read(recording.indices)):
+        ping = image_ping(image, recording.geometry)
+        ranges = ping.first_range + ping.range_step * np.arange(len(image))
+        fields = {"azimuth_angles": ping.bearings_rad, "ranges": ranges, "data_size": 1, "intensities": image.tobytes()}
+        bag.add("/sonar", "acoustic_msgs/msg/SonarImage", 100 + number, **fields)
+        east_m, north_m, heading_deg = poses[number]
+        add_odometry(bag, 100 + number, east_m, north_m, yaw_deg=90 - heading_deg)
+    done = cli("sonar", "mosaic", bag.write(tmp_path), "--out", tmp_path / "map", "--json")
+    assert (done.status, done.json["fixes"], done.json["dropped_links"]) == (0, 3, 0) and done.json["links"] >= 2
+    track = np.genfromtxt(tmp_path / "map" / "trajectory.csv", delimiter=",", names=True)
+    assert np.column_stack([track["x_m"], track["y_m"]]) == pytest.approx(poses[:, :2], abs=0.2)
+    assert track["time_s"].tolist() == [100, 101, 102]

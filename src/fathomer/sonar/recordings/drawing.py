@@ -15,7 +15,7 @@ from fathomer.io.intensity import to_uint8
 from fathomer.sonar.recordings.cartesian import Stencil, cropped_fan, outlined_fan
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.options import Geometry
-from fathomer.sonar.recordings.outline import Outline, find_outline
+from fathomer.sonar.recordings.outline import Outline, find_outline, surround_level
 from fathomer.sonar.recordings.polar import Ping, image_ping, ping_fan, polar_samples
 
 _OF_POLAR_IMAGES = ("range_direction", "beam_spacing", "near_m")
@@ -26,7 +26,8 @@ _POLAR_ASPECT = 2  # polar images are often this much longer than wide, and crop
 _OCULUS_FOV_DEG, _OCULUS_BEAMS = 130, (256, 512)  # a BlueView has this aperture too, but 768 beams
 _FOV_TOLERANCE_DEG = 10  # a sonar's nominal aperture is often wider than what is drawn
 _SAME_RADIUS = 0.01  # fans whose radii differ by more than this share show different ranges
-_KEPT_STENCILS = 4
+_KEPT_STENCILS = 4  # one for each range setting that a pilot switches between
+_LEAST_CONTRAST = 3  # of white to the typical echo, so that a ping with nothing in it does not turn white
 
 
 class Drawer(Protocol):
@@ -54,14 +55,17 @@ class PingDrawer:
     @cached_property
     def _white(self) -> float:
         """Echoes fill no usual range of bits, so the brightest that is more than a speck sets the scale."""
-        peak, is_whole = 0.0, True
-        for ping in self._samples():
-            values = np.nan_to_num(ping.samples.astype(np.float32), posinf=0, neginf=0)
-            peak = max(peak, float(cv2.medianBlur(values, 3).max()))
-            is_whole = is_whole and ping.samples.dtype.kind in "iu"
-        if is_whole:
-            return 2.0 ** int(peak).bit_length()
-        return peak or 1.0
+        pings = [ping.samples for ping in self._samples()]
+        peak = max(_peak(samples) for samples in pings)
+        if any(samples.dtype.kind == "f" for samples in pings):
+            return peak or 1.0
+        most_bits = 8 * max(samples.itemsize for samples in pings)
+        return 2.0 ** min(int(peak).bit_length(), most_bits)
+
+
+def _peak(samples: Array) -> float:
+    values = np.nan_to_num(samples.astype(np.float32), posinf=0, neginf=0)
+    return max(float(cv2.medianBlur(values, 3).max()), _LEAST_CONTRAST * float(np.median(values)))
 
 
 class PolarDrawer:
@@ -143,9 +147,8 @@ class CartesianDrawer:
         if geometry.layout == "fan" or geometry.apex_px is not None:
             return
         if geometry.metres_per_px is None and _looks_polar(image):
-            cause = "its {}x{} pixels show no fan's outline, and have the shape of a polar image".format(
-                *size_of(image)
-            )
+            width, height = size_of(image)
+            cause = f"its {width}x{height} pixels show no fan's outline, and have the shape of a polar image"
             raise InputError(self._origin, cause, "Give --fov for polar images, or --layout fan for crops of fans")
         log.warning(
             "%s: no fan's outline is clear, so the sonar is taken to be in the middle of the bottom edge. "
@@ -154,13 +157,13 @@ class CartesianDrawer:
         )
 
     def _check_outline(self, outline: Outline, geometry: Geometry) -> None:
-        if geometry.fov_deg is None:
-            return
         opening_deg = np.degrees(outline.opening_rad)
-        if abs(opening_deg - geometry.fov_deg) > _FOV_TOLERANCE_DEG:
+        if geometry.fov_deg is not None and abs(opening_deg - geometry.fov_deg) > _FOV_TOLERANCE_DEG:
             cause = f"the images are fans of {opening_deg:.0f} degrees, but --fov is {geometry.fov_deg:g}"
             raise InputError(self._origin, cause, "Leave --fov out, or pass --layout polar if they are polar")
-        log.info("%s: the images are fans of %.0f degrees already, and are read as such.", self._origin, opening_deg)
+        if geometry.apex_px is None:
+            message = "%s: the outline shows a fan of %.0f degrees, with its apex at %.0f,%.0f and a radius of %.0f px."
+            log.info(message, self._origin, opening_deg, *outline.apex_px, outline.far_px)
 
     def draw(self, image: Array, geometry: Geometry) -> Fan:
         """One image's fan, through that frame's own geometry."""
@@ -224,11 +227,17 @@ def image_drawer(
     """
     others = iter(samples)
     first = next(others)
-    outline = None if geometry.layout == "polar" else find_outline(_unmirrored(first, geometry))
-    if geometry.layout == "polar" or (geometry.layout is None and geometry.fov_deg is not None and outline is None):
+    outline = None if geometry.layout == "polar" else _source_outline(first, others, geometry)
+    is_polar = geometry.layout == "polar" or (geometry.layout is None and geometry.fov_deg and outline is None)
+    if is_polar:
         return PolarDrawer(first, geometry, origin, far_is_shared)
-    if outline is None:  # a dark or thresholded frame does not fill its fan, but several together may
-        alike = [image for image in others if image.shape == first.shape]
-        if alike:
-            outline = find_outline(_unmirrored(reduce(np.maximum, alike, first), geometry))
     return CartesianDrawer(first, outline, geometry, origin, far_is_shared, lossy)
+
+
+def _source_outline(first: Array, others: Iterator[Array], geometry: Geometry) -> Outline | None:
+    """The first frame's outline. A dark or thresholded frame does not fill its fan, but several together may."""
+    outline = find_outline(_unmirrored(first, geometry))
+    if outline is not None or surround_level(first) is None:
+        return outline
+    alike = [image for image in others if image.shape == first.shape]
+    return find_outline(_unmirrored(reduce(np.maximum, alike, first), geometry)) if alike else None

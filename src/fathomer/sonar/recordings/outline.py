@@ -87,9 +87,12 @@ def _has_halo(outer: Outline, inner: Outline) -> bool:
 
 
 def _outline_above(noise: int, image: Array, surround: int) -> Outline | None:
+    """The outline of the pixels that differ from the surround by more than this noise."""
     contour = _largest_region(echoes(image, surround, noise))
-    sector = None if contour is None else _Rim(contour, size_of(image)).best_sector()
-    if contour is None or sector is None:
+    if contour is None:
+        return None
+    sector = _Rim(contour, size_of(image)).best_sector()
+    if sector is None:
         return None
     near_px = float(np.linalg.norm(contour - sector.apex, axis=1).min())
     apex_px = float(sector.apex[0]), float(sector.apex[1])
@@ -119,6 +122,14 @@ class _Line:
         offsets = points - self.point
         return np.abs(offsets[:, 0] * self.direction[1] - offsets[:, 1] * self.direction[0])
 
+    def ray_from(self, start: Array) -> Array:
+        """The direction in which the line's fitted stretch lies from another of its points."""
+        return self.direction * np.sign((self.point - start) @ self.direction)
+
+    def normal_towards(self, point: Array) -> Array:
+        normal = np.array([self.direction[1], -self.direction[0]])
+        return normal * np.sign((point - self.point) @ normal)
+
 
 @dataclass(frozen=True)
 class _Candidate:
@@ -135,6 +146,7 @@ class _Rim:
     def __init__(self, contour: Array, size: Size) -> None:
         self.hull = cv2.convexHull(contour)
         self.tolerance = max(_LEAST_RIM_PX, _RIM_SHARE * float(np.ptp(contour, axis=0).max()))
+        # Walk once around the hull, in equal steps.
         corners = self.hull.reshape(-1, 2).astype(float)
         closed = np.vstack([corners, corners[:1]])
         along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))])
@@ -158,8 +170,9 @@ class _Rim:
             rough = _Line(starts[index], edges[index] / lengths[index])
             nearby = self.points[rough.distances(self.points) < self.tolerance]
             if len(nearby) >= _LEAST_PART * _RIM_POINTS:
-                fitted = cv2.fitLine(nearby.astype(np.float32), cv2.DIST_L1, 0, 0.01, 0.001).ravel().astype(float)
-                lines.append(_Line(point=fitted[2:], direction=fitted[:2]))
+                fitted = cv2.fitLine(nearby.astype(np.float32), cv2.DIST_L1, param=0, reps=0.01, aeps=0.001)
+                direction, point = fitted.reshape(2, 2).astype(float)
+                lines.append(_Line(point, direction))
         return lines
 
     def _apexes(self) -> Iterator[tuple[Array, _Line, _Line]]:
@@ -176,31 +189,31 @@ class _Rim:
 
     def _sector(self, apex: Array, first: _Line, second: _Line) -> _Candidate | None:
         """The sector with this apex and these sides, and the share of the rim that lies on it."""
+        on_first, on_second = (side.distances(self.points) < self.tolerance for side in (first, second))
+        is_half_disc = first is second
+        least_side = min((on_side & ~self.on_border).mean() for on_side in (on_first, on_second))
+        if least_side < _LEAST_PART and not is_half_disc:
+            return None  # the corner of the image is no apex
         offsets = self.points - apex
         ranges = np.linalg.norm(offsets, axis=1)
-        on_sides = [side.distances(self.points) < self.tolerance for side in (first, second)]
-        on_a_side = on_sides[0] | on_sides[1]
-        elsewhere = ~on_a_side & ~self.on_border
-        if not elsewhere.any():
-            return None
-        far_px = float(np.median(ranges[elsewhere & (ranges >= np.median(ranges[elsewhere]))]))
-        on_arc = elsewhere & (np.abs(ranges - far_px) < self.tolerance)
+        on_arc = self._on_arc(ranges, among=~(on_first | on_second | self.on_border))
         if on_arc.mean() < _LEAST_PART:
             return None
-        if first is second:
-            forward = np.array([first.direction[1], -first.direction[0]])
-            forward *= np.sign(offsets.mean(axis=0) @ forward)
-            opening_rad = np.pi
+        far_px = float(np.median(ranges[on_arc]))
+        if is_half_disc:
+            forward, opening_rad = first.normal_towards(self.points.mean(axis=0)), np.pi
         else:
-            if any((on_side & ~self.on_border).mean() < _LEAST_PART for on_side in on_sides):
-                return None  # the corner of the image is no apex
-            rays = [side.direction * np.sign((side.point - apex) @ side.direction) for side in (first, second)]
-            forward = (rays[0] + rays[1]) / np.linalg.norm(rays[0] + rays[1])
-            opening_rad = float(np.arccos(rays[0] @ rays[1]))
+            one, other = first.ray_from(apex), second.ray_from(apex)
+            forward, opening_rad = (one + other) / np.linalg.norm(one + other), float(np.arccos(one @ other))
         # A fan that starts at some range from the sonar has a near edge, which the hull spans with a straight line.
         ahead = offsets @ forward
-        on_near_edge = (ahead < ahead.min() + self.tolerance) & (ranges < 0.9 * far_px)
-        explained = on_a_side | on_arc | on_near_edge
-        agreement = float(explained[~self.on_border].mean())
+        on_near_edge = ahead < ahead.min() + self.tolerance
+        explained = on_first | on_second | on_arc | on_near_edge
         direction_rad = float(np.arctan2(forward[0], -forward[1]))
-        return _Candidate(apex, direction_rad, opening_rad, float(np.median(ranges[on_arc])), agreement)
+        return _Candidate(apex, direction_rad, opening_rad, far_px, agreement=float(explained[~self.on_border].mean()))
+
+    def _on_arc(self, ranges: Array, among: Array) -> Array:
+        """Which of some points share the far range. The rest of them may be the near edge, which is the shorter."""
+        if not among.any():
+            return among
+        return among & (np.abs(ranges - np.quantile(ranges[among], 0.75)) < self.tolerance)
