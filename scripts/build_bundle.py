@@ -37,7 +37,7 @@ with tempfile.TemporaryDirectory() as folder:
         shutil.copyfile(model.path / name, BUNDLED / "fast" / name)
     part = scoring_pairs(pairs, "validation", {})
     fits = {
-        name: Logistic.fit(method(part.patches, part.pairs), part.labels).model_dump()
+        name: Logistic.fit(method(name).score(part.patches, part.pairs).raw, part.labels).model_dump()
         for name, method in BASELINES.items()
     }
     write_json(BUNDLED / "baselines.json", fits)

@@ -5,6 +5,9 @@ from pathlib import Path
 from fathomer.core.arrays import PathLike
 
 BUNDLED = Path(__file__).parent / "bundled"
+BASELINE_CALIBRATIONS = BUNDLED / "baselines.json"
+EVIDENCE_GRAPH = BUNDLED / "evidence" / "evidence.onnx"
+EVIDENCE_WEIGHTS = BUNDLED / "evidence" / "weights.safetensors"
 
 
 def model_path(model: PathLike) -> PathLike:

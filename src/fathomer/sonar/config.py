@@ -1,25 +1,32 @@
 """The sonar pipeline's settings and presets."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from fathomer.core.settings import Settings, merged
+from fathomer.nn.pretrained import PretrainedName
 from fathomer.nn.wiring import WiringSettings
+from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_GRAPH, PAIR_GRAPH, PLACE_GRAPH
+from fathomer.sonar.kinds import KINDS
 from fathomer.training.config import RunConfig
 from fathomer.training.run import Pipeline
+
+if TYPE_CHECKING:
+    Comparison = str
+else:
+    Comparison = Literal[*KINDS]
 
 
 class NetworkSettings(Settings):
     """A trunk and a way of comparing, which combine freely. "descriptors", ours, has its own trunk."""
 
-    comparison: Literal["two-channel", "siamese", "contrastive", "descriptors"] = "two-channel"
+    comparison: Comparison = "two-channel"
     trunk: Literal["densenet", "vgg", "cnn", "wired"] = "densenet"
     filters: int = Field(default=32, gt=0, le=512)  # of the first layer
-    blocks: tuple[PositiveInt, ...] = Field(
-        default=(2, 2, 2), min_length=1, max_length=4
-    )  # DenseNet's layers in each block
-    growth: PositiveInt = 18
+    # DenseNet's layers in each block
+    blocks: tuple[PositiveInt, ...] = Field(default=(2, 2, 2), min_length=1, max_length=4)
+    growth: PositiveInt = 18  # channels that each of those layers adds
     compression: float = Field(default=0.5, gt=0, le=1)  # the share of channels that a transition keeps
     trunk_dropout: float = Field(default=0.0, ge=0, lt=1)  # inside DenseNet
     wiring: WiringSettings = WiringSettings(nodes=4, neighbours=2)
@@ -27,7 +34,8 @@ class NetworkSettings(Settings):
     dense: int = Field(default=0, ge=0)  # width of the hidden layer or the embedding; 0 for none
     dropout: float = Field(default=0.0, ge=0, lt=1)  # in the head
     margin: float = Field(default=1.0, gt=0)  # of the contrastive loss
-    teacher: str | None = None  # a ResNet's folder or hub name: new descriptors get a part that copies its features
+    # A ResNet's folder or hub name. New descriptors get a part that is distilled from its features.
+    teacher: PretrainedName | None = None
 
     @model_validator(mode="after")
     def _has_embedding(self) -> Self:
@@ -45,20 +53,20 @@ class AugmentationSettings(Settings):
     zoom: float = Field(default=0.1, ge=0)  # natural log of the largest factor, as are the next two
     gain: float = Field(default=0.25, ge=0)
     gamma: float = Field(default=0.25, ge=0)
-    speckle: float = Field(default=0.12, ge=0)
+    speckle: float = Field(default=0.12, ge=0)  # largest standard deviation, as a share of a pixel's value
     clutter: float = Field(default=1.0, ge=0)  # strength of another patch's texture, added
 
 
 class GroupSettings(Settings):
     """What a batch of "descriptors" is made of: groups of views that all match each other."""
 
-    views: int = Field(default=4, ge=2)
+    views: int = Field(default=4, ge=2)  # in each group
     synthetic_share: float = Field(default=0.44, ge=0, le=1)  # of made-up objects on real seabed
     place_share: float = Field(default=0.28, gt=0, le=1)  # of one piece of seabed under known warps
     rescale: float = Field(default=0.45, ge=0)  # a real class at another size counts as a new class
-    temperature: float = Field(default=0.15, gt=0)
-    lessons: int = Field(default=24_000, ge=256, le=200_000)  # views that a teacher describes, once
-    teacher_weight: float = Field(default=40.0, gt=0)
+    temperature: float = Field(default=0.15, gt=0)  # of the contrastive loss
+    lessons: int = Field(default=24_000, ge=256, le=200_000)  # distillation targets: views that a teacher describes
+    teacher_weight: float = Field(default=40.0, gt=0)  # of the distillation loss
 
 
 class SonarConfig(RunConfig):
@@ -76,11 +84,14 @@ class SonarConfig(RunConfig):
         return self
 
 
+# Where the paper is silent, for all of its networks.
 _PAPER: dict[str, Any] = {
     "augmentation": {"zoom": 0.5, "turn_rad": 0.5},
     "training": {"epochs": 6, "schedule": "constant", "average": 0.99},
 }
+# For the siamese networks, whose batches draw their pairs among a few patches.
 _SHARING = {"shared_patches": 48, "augmentation": {"turn_rad": 1.5}, "training": {"epochs": 4}}
+# The 2017 baselines.
 _CNN = merged(
     _PAPER,
     {
@@ -138,4 +149,4 @@ PRESETS: dict[str, dict[str, Any]] = {
     "cnn-two-channel": merged(_CNN, {"network": {"dense": 384}}),
     "cnn-siamese": merged(_CNN, _SHARING, {"network": {"comparison": "siamese", "dense": 192}}),
 }
-PIPELINE = Pipeline("sonar", SonarConfig, PRESETS)
+PIPELINE = Pipeline("sonar", SonarConfig, PRESETS, graphs=(PAIR_GRAPH, DESCRIPTOR_GRAPH, MAP_GRAPH, PLACE_GRAPH))

@@ -7,7 +7,7 @@ import typer
 
 from fathomer import sonar
 from fathomer.cli import options as shared
-from fathomer.cli.options import Engine, Json, NoReport, OutFolder, ReportFolder, taking
+from fathomer.cli.options import Engine, Json, NoReport, OutFolder, Overwrite, ReportFolder, taking
 from fathomer.cli.output import show
 from fathomer.cli.sonar.arguments import Models, Passes, Recording, Seed, named_matcher
 from fathomer.sonar.data.options import ArrayKeys
@@ -29,7 +29,10 @@ def match(
 ) -> None:
     """Give the probability that two patches match."""
     scores = named_matcher(models, engine).score([a], [b], passes, seed)
-    show({name: None if v is None else float(v[0]) for name, v in vars(scores).items() if raw or name != "raw"}, json)
+    values: dict[str, float | None] = {"probability": float(scores.probability[0]), "std": float(scores.std[0])}
+    if raw:
+        values["raw"] = None if scores.raw is None else float(scores.raw[0])  # an ensemble has none
+    show(values, json)
 
 
 @app.command()
@@ -64,13 +67,19 @@ def evaluate(
     part: Annotated[str, typer.Option(help="Of a pairs file: test, validation or train.")] = "test",
     passes: Passes = 20,
     seed: Seed = 0,
+    context: Annotated[
+        bool, typer.Option("--context", help="Also score with all the patches as unlabelled context, reported apart.")
+    ] = False,
     out: ReportFolder = None,
     no_report: NoReport = False,
+    overwrite: Overwrite = False,
     engine: Engine = "auto",
     json: Json = False,
     **options: Any,
 ) -> None:
     """Score a matcher, beside band-pass correlation."""
     out = shared.report_folder(out, no_report, "sonar-evaluate")
-    result = sonar.evaluate(pairs, named_matcher(models, engine), out, part, passes, seed, **options)
-    show(result.to_json(), json, result.table(), shared.page_note(out))
+    result = sonar.evaluate(
+        pairs, named_matcher(models, engine), out, part, passes, seed, context, overwrite, **options
+    )
+    show(result.to_json(), json, *result.tables(), shared.page_note(out))

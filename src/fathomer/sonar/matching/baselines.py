@@ -1,7 +1,7 @@
-"""Matching without learning. Each takes patches and M x 2 pairs, and gives raw values that rise with likeness."""
+"""Matching without learning. To add a method, write its class and give it a line in `BASELINES`."""
 
-from collections.abc import Callable
-from functools import partial
+import json
+from abc import abstractmethod
 from typing import Any
 
 import cv2
@@ -9,40 +9,101 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import threaded_map
+from fathomer.sonar.bundle import BASELINE_CALIBRATIONS
+from fathomer.sonar.details import Logistic, SonarDetails
+from fathomer.sonar.matching.members import Member
+from fathomer.sonar.matching.scores import Sampling, Scores
+
+_KEYPOINTS = 100  # at most, in a patch
+_RATIO_TEST = 0.8  # Lowe's: a keypoint's best match must be this much nearer than its second best
 
 
-def _correlation(prepare: Callable[[Array], Array], patches: Array, pairs: Array) -> Array:
-    def unit(number: int) -> Array:
-        values = prepare(patches[number].astype(np.float32)).ravel()
-        values = values - values.mean()
-        return values / (np.linalg.norm(values) + 1e-3)
+class Baseline(Member):
+    """A method whose raw value rises with likeness. It has no uncertainty."""
 
-    used, ends = np.unique(pairs, return_inverse=True)
-    units = [unit(number) for number in used]
-    return np.array([units[a] @ units[b] for a, b in ends.reshape(-1, 2)], np.float32)
+    def __init__(self, name: str) -> None:
+        calibrations = json.loads(BASELINE_CALIBRATIONS.read_text(encoding="utf-8"))
+        super().__init__(name, SonarDetails(calibration=Logistic(**calibrations.get(name, {}))))
 
-
-def _difference_of_gaussians(patch: Array) -> Array:
-    return cv2.GaussianBlur(patch, (0, 0), 3) - cv2.GaussianBlur(patch, (0, 0), 12)
+    def scores_of(self, raw: Array) -> Scores:
+        """From raw values."""
+        return Scores(self.details.calibration(raw), np.zeros_like(raw), raw)
 
 
-def _keypoints(create: Callable[[], Any], norm: int, patches: Array, pairs: Array) -> Array:
-    """The share of keypoints whose best match passes the ratio test."""
-    used = np.unique(pairs)
-    found = dict(zip(used, threaded_map(lambda n: create().detectAndCompute(patches[n], None)[1], used), strict=True))
+class Correlation(Baseline):
+    """The correlation coefficient of two patches' pixels."""
 
-    def share(a: Array | None, b: Array | None) -> float:
+    def filtered(self, patch: Array) -> Array:
+        """What is correlated, of a float patch."""
+        return patch
+
+    def features(self, patches: Array) -> Array:
+        values = np.array([self.filtered(patch.astype(np.float32)).ravel() for patch in patches])
+        values -= values.mean(axis=1, keepdims=True)
+        return values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-3)
+
+    def compare(self, first: Array, second: Array, sampling: Sampling) -> Scores:
+        return self.scores_of(np.vecdot(first, second))
+
+    def compare_all(self, first: Array, second: Array, sampling: Sampling) -> Scores:
+        return self.scores_of(first @ second.T)
+
+
+class BandPassCorrelation(Correlation):
+    """Correlation without the speckle and the overall brightness."""
+
+    def filtered(self, patch: Array) -> Array:
+        return cv2.GaussianBlur(patch, (0, 0), sigmaX=3) - cv2.GaussianBlur(patch, (0, 0), sigmaX=12)
+
+
+class Keypoints(Baseline):
+    """The share of keypoints whose best match passes the ratio test, as a mean of both directions."""
+
+    norm: int
+
+    @abstractmethod
+    def detector(self) -> Any:
+        """A new OpenCV detector, since threads cannot share one."""
+
+    def features(self, patches: Array) -> Array:
+        rows = np.empty(len(patches), object)  # each an array of descriptors, or None
+        found = threaded_map(lambda patch: self.detector().detectAndCompute(patch, None)[1], patches)
+        for number, descriptors in enumerate(found):
+            rows[number] = descriptors
+        return rows
+
+    def compare(self, first: Array, second: Array, sampling: Sampling) -> Scores:
+        shares = [(self._share(a, b) + self._share(b, a)) / 2 for a, b in zip(first, second, strict=True)]
+        return self.scores_of(np.array(shares, np.float32))
+
+    def _share(self, a: Array | None, b: Array | None) -> float:
         if a is None or b is None or min(len(a), len(b)) < 2:
             return 0.0
-        nearest = cv2.BFMatcher(norm).knnMatch(a, b, k=2)
-        return sum(best.distance < 0.8 * second.distance for best, second in nearest) / len(a)
-
-    return np.array([(share(found[a], found[b]) + share(found[b], found[a])) / 2 for a, b in pairs], np.float32)
+        nearest = cv2.BFMatcher(self.norm).knnMatch(a, b, k=2)
+        return sum(best.distance < _RATIO_TEST * second.distance for best, second in nearest) / len(a)
 
 
-BASELINES: dict[str, Callable[[Array, Array], Array]] = {
-    "correlation": partial(_correlation, lambda patch: patch),
-    "band-pass": partial(_correlation, _difference_of_gaussians),
-    "sift": partial(_keypoints, lambda: cv2.SIFT_create(100), cv2.NORM_L2),
-    "orb": partial(_keypoints, lambda: cv2.ORB_create(100, edgeThreshold=15, patchSize=21), cv2.NORM_HAMMING),
+class Sift(Keypoints):
+    """With SIFT's keypoints."""
+
+    norm = cv2.NORM_L2
+
+    def detector(self) -> Any:
+        return cv2.SIFT_create(nfeatures=_KEYPOINTS)
+
+
+class Orb(Keypoints):
+    """With ORB's, whose usual window would leave only the middle of a patch."""
+
+    norm = cv2.NORM_HAMMING
+
+    def detector(self) -> Any:
+        return cv2.ORB_create(nfeatures=_KEYPOINTS, edgeThreshold=15, patchSize=21)
+
+
+BASELINES: dict[str, type[Baseline]] = {
+    "correlation": Correlation,
+    "band-pass": BandPassCorrelation,
+    "sift": Sift,
+    "orb": Orb,
 }

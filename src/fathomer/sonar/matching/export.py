@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,45 +11,51 @@ from torch import Tensor, nn
 from fathomer.core.arrays import Array
 from fathomer.io.frames import spread
 from fathomer.nn.sampling import resize_inside_graph
+from fathomer.runtime.engine import Graph
 from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec
 from fathomer.runtime.model_folder import SAMPLES, ModelFolder
 from fathomer.sonar.data.options import TrainingDataOptions
 from fathomer.sonar.data.simulation import Seabed, SonarPose
 from fathomer.sonar.data.sources import training_pairs
-from fathomer.sonar.details import DESCRIPTOR_GRAPH, PAIR_GRAPH, Logistic, SonarDetails, dropout_masks
-from fathomer.sonar.matching.matcher import PASSES, load_matcher
-from fathomer.sonar.matching.members import torch_module
-from fathomer.sonar.patches import PATCH, cut
+from fathomer.sonar.matching.evidence import row_weights
+from fathomer.sonar.matching.loading import network_member, torch_module
+from fathomer.sonar.matching.matcher import load_matcher
+from fathomer.sonar.matching.scores import Sampling, Scores, ensemble
+from fathomer.sonar.networks.evidence import EvidenceNetwork
+from fathomer.sonar.patches import INSIDE_COVERAGE, PATCH, cut
 
-_PAIRS = 32
-
-
-def _probability(raw: Tensor, calibration: Logistic) -> Tensor:
-    return (calibration.gain * raw + calibration.bias).sigmoid()
-
-
-def _variance(values: Tensor) -> Tensor:
-    return (values - values.mean(1, True)).square().mean(1)
+_SIMULATED_PAIRS = 32
+_PAIRS_FROM_DATA = 128
+_PAIRS_IN_A_BATCH = 8
 
 
-class _Member(nn.Module):
-    """Probability and variance, as `members` computes them."""
+def _as_patches(images: Tensor) -> Tensor:
+    """B x H x W of any size as B x 96 x 96 floats. As in `resize_fan`, the outside is not blended into the rim."""
+    values = images[:, None].float()
+    resized = resize_inside_graph(values, (PATCH, PATCH)).round()
+    coverage = resize_inside_graph(255 * values.clamp(max=1), (PATCH, PATCH)).round()
+    return (resized.clamp(min=1) * (coverage > INSIDE_COVERAGE))[:, 0]
+
+
+class _TracedMember(nn.Module):
+    """A stored model's own member, run on tensors."""
 
     def __init__(self, folder: ModelFolder) -> None:
         super().__init__()
-        self.details = SonarDetails.parse(folder.manifest.details, folder.path)
-        self.graph = torch_module(folder, DESCRIPTOR_GRAPH if self.details.part_widths else PAIR_GRAPH)
-        self.masks = [torch.from_numpy(mask) for mask in dropout_masks(self.details.dropout, PASSES, 0)]
+        self.member = network_member(str(folder.path), folder, self._graph)
+        self.module = torch_module(folder, self.member.graph_file)
 
-    def forward(self, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-        details = self.details
-        if details.part_widths:
-            parts = [part.sum(1) for part in (self.graph(a)[0] * self.graph(b)[0]).split(list(details.part_widths), 1)]
-            probability = _probability(torch.stack(parts, 1).mean(1), details.calibration)
-            return probability, details.part_spread(parts, probability).square()
-        samples = _probability(self.graph(a, b, *self.masks)[0], details.calibration)
-        return samples[:, 0], _variance(samples[:, bool(self.masks) :])
+    def _graph(self, file: str) -> Graph:
+        def run(*inputs: Any) -> Any:
+            # The dropout masks come as arrays, and become constants of the export.
+            return self.module(*(torch.from_numpy(one) if isinstance(one, np.ndarray) else one for one in inputs))
+
+        return run
+
+    def scores(self, a: Any, b: Any) -> Scores:
+        """For two batches of patches, row by row."""
+        return self.member.compare(self.member.features(a), self.member.features(b), Sampling())
 
 
 class StandaloneMatcher(nn.Module):
@@ -56,41 +63,57 @@ class StandaloneMatcher(nn.Module):
 
     def __init__(self, folders: Sequence[ModelFolder]) -> None:
         super().__init__()
-        self.members = nn.ModuleList(map(_Member, folders))
+        self.members: Any = nn.ModuleList([_TracedMember(folder) for folder in folders])
+        self.evidence = EvidenceNetwork.bundled()
 
-    def forward(self, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-        a, b = (resize_inside_graph(patches[:, None].float(), (PATCH, PATCH))[:, 0] for patches in (a, b))
-        probabilities, variances = (
-            torch.stack(values, 1) for values in zip(*(member(a, b) for member in self.members), strict=True)
-        )
-        return probabilities.mean(1), (variances.mean(1) + _variance(probabilities)).sqrt()
+    def forward(self, a: Tensor, b: Tensor) -> tuple[Any, Any]:
+        a, b = _as_patches(a), _as_patches(b)
+        weights = row_weights(self.evidence(a)[0], self.evidence(b)[0])
+        scores = ensemble([member.scores(a, b).times(weights) for member in self.members])
+        return scores.probability, scores.std
 
 
 def _simulated_pairs() -> Array:
+    """Pairs from two pings of one simulated seabed. Every second one shows the same place twice."""
     seabed, rng = Seabed(0), np.random.default_rng(0)
-    views = [seabed.fan(SonarPose(0, 0, 0), rng).image for _ in range(2)]
-    places = rng.integers((200, 40), (380, 200), (_PAIRS, 2))
-    return np.array([(cut(views[0], *place), cut(views[1], *places[n - n % 2])) for n, place in enumerate(places)])
+    first, second = (seabed.fan(SonarPose(0, 0, 0), rng).image for _ in range(2))
+    places = rng.integers(low=(200, 40), high=(380, 200), size=(_SIMULATED_PAIRS, 2))  # inside the fan
+    partners = places[::2].repeat(2, axis=0)
+    return np.array([(cut(first, *one), cut(second, *other)) for one, other in zip(places, partners, strict=True)])
+
+
+def _sample_pairs(folder: ModelFolder, data: Path | None) -> tuple[Array, str]:
+    """N x 2 x 96 x 96 patches to check an export on, and what they are."""
+    if data is not None:
+        _, validation = training_pairs([data], TrainingDataOptions())
+        chosen = spread(range(len(validation.pairs)), _PAIRS_FROM_DATA)
+        return validation.patches[validation.pairs[chosen]], str(data)
+    if (folder.path / SAMPLES).exists():
+        return np.load(folder.path / SAMPLES), "held-out training patches"
+    return _simulated_pairs(), "simulated patches"
 
 
 def exportable(folders: Sequence[ModelFolder], data: Path | None) -> Exportable:
     """What `export` needs. Samples come from `data`, or from the first model's training, or are simulated."""
-    stored = folders[0].path / SAMPLES
-    if data is not None:
-        pairs = training_pairs([data], TrainingDataOptions())[1]
-        samples, origin = pairs.patches[pairs.pairs[spread(range(len(pairs.pairs)), 4 * _PAIRS)]], str(data)
-    elif stored.exists():
-        samples, origin = np.load(stored), "held-out training patches"
-    else:
-        samples, origin = _simulated_pairs(), "simulated patches"
+    samples, origin = _sample_pairs(folders[0], data)
     matcher = load_matcher([folder.path for folder in folders], engine="onnxruntime")
 
     def difference(inputs: Sequence[Array], outputs: Sequence[Array]) -> float:
-        return float(np.abs(outputs[0] - matcher.score(*inputs).probability).mean())  # type: ignore[arg-type]
+        expected = matcher.score(inputs[0], inputs[1]).probability
+        return float(np.abs(outputs[0] - expected).mean())
 
-    example = {name: torch.ones(3, PATCH, PATCH, dtype=torch.uint8) for name in "ab"}
-    free = {name: {1: f"height_{name}", 2: f"width_{name}"} for name in "ab"}
-    spec = GraphSpec(StandaloneMatcher(folders), example, ("probability", "std"), free)
-    metadata = {"calibration": [folder.manifest.details["calibration"] for folder in folders]}
-    batches = [tuple(samples[n : n + 8].swapaxes(0, 1).copy()) for n in range(0, len(samples), 8)]
-    return Exportable(spec, metadata, batches, origin, difference, "mean difference in probability")
+    spec = GraphSpec(
+        StandaloneMatcher(folders),
+        inputs={name: torch.ones(3, PATCH, PATCH, dtype=torch.uint8) for name in ("a", "b")},
+        outputs=("probability", "std"),
+        free_axes={name: {1: f"height_{name}", 2: f"width_{name}"} for name in ("a", "b")},
+    )
+    batches = np.split(samples, range(_PAIRS_IN_A_BATCH, len(samples), _PAIRS_IN_A_BATCH))
+    return Exportable(
+        spec,
+        metadata={"calibration": [folder.manifest.details["calibration"] for folder in folders]},
+        samples=[(batch[:, 0].copy(), batch[:, 1].copy()) for batch in batches],
+        samples_origin=origin,
+        difference=difference,
+        measure="mean difference in probability",
+    )

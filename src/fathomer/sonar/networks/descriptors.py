@@ -1,22 +1,28 @@
 """Our matcher: each patch is described once, and pairs are compared by a few dot products."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from fathomer.nn.blocks import conv_unit
+from fathomer.runtime.model_folder import Wiring
 from fathomer.sonar.config import NetworkSettings
-from fathomer.sonar.details import MAP_CELLS, centre_weights
-from fathomer.sonar.networks.filters import detail, halved
+from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_CELLS, MAP_GRAPH, centre_weights
+from fathomer.sonar.networks.base import SonarNetwork
+from fathomer.sonar.networks.distilled import COARSE_CELLS, DISTILLED_WIDTH, DistilledMap, distilled_cells
+from fathomer.sonar.networks.filters import detail, half_size
 from fathomer.sonar.networks.places import Places
 
-_COARSE_CELLS = MAP_CELLS // 2
-_OBJECTNESS_SHARE = 1 / 3
-TAUGHT_CHANNELS = 32
-_TAUGHT_WEIGHTS = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}
-_TAUGHT_LEAN = 1.5  # towards "object": one of an unseen class is a doubtful object, and must not lose by it
+_FINE_MAP_CHANNELS = 8
+_COARSE_MAP_CHANNELS = 16
+_POOL_WIDTHS = (0.1, 0.2, 0.2, 0.4)  # of the Gaussians that the summary's pools start as, in shares of a patch
+_DETAIL_GAIN = 10  # brings a sonar's local contrast to about 1
+
+_OBJECTNESS_SHARE = 1 / 3  # of each part's squared length
+_WEIGHTS_WITH_TEACHER = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}  # their mean is 1
+_OBJECT_BIAS = 1.5  # on the logit: an object of an unseen class is a doubtful object, and must not lose by that
 
 
 def unit(maps: Tensor) -> Tensor:
@@ -24,36 +30,12 @@ def unit(maps: Tensor) -> Tensor:
     return functional.normalize(maps.float().flatten(1))
 
 
-def taught_cells(maps: Tensor) -> Tensor:
-    """Of B x C x 12 x 12, the middle's left half. A map that a mirror does not change says the same on the right."""
-    return maps[..., 2:10, 2:6]
-
-
-def _picker(side: int) -> Tensor:
-    """A matrix that gathers, for each 2 x 2 of the taught cells, a map's cells there and in the mirror image."""
-    cells = functional.pixel_unshuffle(torch.eye(side**2).view(-1, 1, side, side), side // _COARSE_CELLS)
-    left, right = cells[..., 1:5, 1:5].chunk(2, 3)
-    return torch.cat([left, right.flip(3)], 1).flatten(1)
-
-
-class TaughtMap(nn.Module):
-    """The `taught_cells` of a teacher's map, from our two. A product gathers cells much faster than slices do."""
-
-    def __init__(self, inputs: int) -> None:
-        super().__init__()
-        self.project = nn.Conv2d(2 * inputs, 4 * TAUGHT_CHANNELS, 1)
-        self.offset = nn.Parameter(torch.zeros(TAUGHT_CHANNELS, 8, 4))
-        self.register_buffer("coarse", _picker(_COARSE_CELLS), persistent=False)
-        self.register_buffer("fine", _picker(MAP_CELLS), persistent=False)
-
-    def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
-        maps = {"coarse": coarse, "fine": fine}
-        picked = torch.cat([(one.flatten(2) @ self.get_buffer(name)).flatten(1) for name, one in maps.items()], 1)
-        return functional.pixel_shuffle(self.project(picked.view(-1, self.project.in_channels, 4, 2)), 2) + self.offset
+def _centre_weights(cells: int, width: float = 0.22) -> Tensor:
+    return torch.from_numpy(centre_weights(cells, width))
 
 
 class Descriptors(nn.Module):
-    """Three vectors a patch: a fine map (or a map learned from a teacher), a coarse map and a summary.
+    """Three vectors a patch: a fine map (or a map distilled from a teacher), a coarse map and a summary.
 
     Each has its own loss, so they err differently, and their disagreement is the uncertainty. Each also ends in
     how much the patch is an object, so that an object and seabed disagree there.
@@ -61,36 +43,53 @@ class Descriptors(nn.Module):
 
     fine_weights: Tensor
     coarse_weights: Tensor
-    taught_weights: Tensor
+    distilled_weights: Tensor
 
-    def __init__(self, width: int, taught: bool) -> None:
+    def __init__(self, width: int, distilled: bool) -> None:
         super().__init__()
-        first = 32 * TAUGHT_CHANNELS if taught else 8 * MAP_CELLS**2
-        self.widths = tuple(size + 2 - taught for size in (first, 16 * _COARSE_CELLS**2, 16 * width))
+        fine_channels, coarse_channels = 2 * width, 4 * width
+        summary_width = coarse_channels * len(_POOL_WIDTHS)
+        first_width = DISTILLED_WIDTH if distilled else _FINE_MAP_CHANNELS * MAP_CELLS**2
+        objectness_width = 1 if distilled else 2
+        self.widths = (
+            first_width + objectness_width,
+            _COARSE_MAP_CHANNELS * COARSE_CELLS**2 + objectness_width,
+            summary_width + objectness_width,
+        )
+
         self.fine = nn.Sequential(
-            conv_unit(1, width, 5, 2), conv_unit(width, 2 * width, 3, 2), conv_unit(2 * width, 2 * width)
+            conv_unit(1, width, kernel=5, stride=2),
+            conv_unit(width, fine_channels, stride=2),
+            conv_unit(fine_channels, fine_channels),
         )
-        self.coarse = nn.Sequential(conv_unit(2 * width, 4 * width, 3, 2), conv_unit(4 * width, 4 * width))
-        self.fine_map, self.coarse_map = nn.Conv2d(2 * width, 8, 1), nn.Conv2d(4 * width, 16, 1)
-        self.taught_map = TaughtMap(12 * width) if taught else None
-        pools = torch.stack(
-            [torch.from_numpy(centre_weights(_COARSE_CELLS, s)).flatten() for s in (0.1, 0.2, 0.2, 0.4)], 1
+        self.coarse = nn.Sequential(
+            conv_unit(fine_channels, coarse_channels, stride=2),
+            conv_unit(coarse_channels, coarse_channels),
         )
-        self.pools = nn.Parameter(pools / pools.sum(0) + 0.01 * torch.randn_like(pools))
-        self.whiten = nn.BatchNorm1d(16 * width).requires_grad_(False)
+        self.fine_map = nn.Conv2d(fine_channels, _FINE_MAP_CHANNELS, kernel_size=1)
+        self.coarse_map = nn.Conv2d(coarse_channels, _COARSE_MAP_CHANNELS, kernel_size=1)
+        self.taught_map = DistilledMap(fine_channels, coarse_channels) if distilled else None
+
+        pools = torch.stack([_centre_weights(COARSE_CELLS, share).flatten() for share in _POOL_WIDTHS], dim=1)
+        self.pools = nn.Parameter(pools / pools.sum(dim=0) + 0.01 * torch.randn_like(pools))
+        self.whiten = nn.BatchNorm1d(summary_width).requires_grad_(False)
         # Only the loss sees the summary through this. What lies before it carries over better to new classes.
-        self.projection = nn.Sequential(nn.Linear(16 * width, 256), nn.BatchNorm1d(256), nn.ReLU(), nn.Linear(256, 128))
-        self.objectness = nn.Linear(16 * width, 1)
-        for name, weights in {
-            "fine": torch.from_numpy(centre_weights(MAP_CELLS)),
-            "coarse": torch.from_numpy(centre_weights(_COARSE_CELLS, 0.25)),
-            "taught": taught_cells(torch.from_numpy(centre_weights(MAP_CELLS, 0.18))).clone(),
-        }.items():
-            self.register_buffer(f"{name}_weights", weights, persistent=False)
+        self.projection = nn.Sequential(
+            nn.Linear(summary_width, 256),
+            nn.BatchNorm1d(256),
+            nn.ReLU(),
+            nn.Linear(256, 128),
+        )
+        self.objectness = nn.Linear(summary_width, 1)
+
+        distilled_weights = distilled_cells(_centre_weights(MAP_CELLS, 0.18)).clone()
+        self.register_buffer("fine_weights", _centre_weights(MAP_CELLS), persistent=False)
+        self.register_buffer("coarse_weights", _centre_weights(COARSE_CELLS, 0.25), persistent=False)
+        self.register_buffer("distilled_weights", distilled_weights, persistent=False)
 
     def features(self, images: Tensor) -> Tensor:
-        """From half-size images of any shape."""
-        return self.fine((10 * detail(images)).contiguous(memory_format=torch.channels_last))
+        """The fine features, from half-size images of any shape."""
+        return self.fine((_DETAIL_GAIN * detail(images)).contiguous(memory_format=torch.channels_last))
 
     def summary(self, coarse: Tensor) -> Tensor:
         """The coarse features without their positions."""
@@ -107,43 +106,63 @@ class Descriptors(nn.Module):
             "summary": self.projection(summary) if self.training else summary,
         }
         if self.taught_map is not None:
-            parts["taught"] = self.taught_map(fine, coarse) * self.taught_weights
+            parts["taught"] = self.taught_map(fine, coarse) * self.distilled_weights
         return {name: unit(part) for name, part in parts.items()}, self.objectness(summary).float()
 
     def describe(self, patches: Tensor) -> Tensor:
-        """B x the sum of `widths`."""
+        """B x the sum of `widths`. The mean of the three parts' squared lengths is 1."""
         parts, logit = self(patches)
-        shares: dict[str, Any]
-        if self.taught_map is None:
-            angle = logit.sigmoid() * (torch.pi / 2)
-            kind, shares = torch.cat([angle.cos(), angle.sin()], 1), dict.fromkeys(parts, 1 - _OBJECTNESS_SHARE)
-        else:  # to the teacher all seabed is alike, so there the coarse map counts for more
-            kind = ((logit + _TAUGHT_LEAN).sigmoid() * (torch.pi / 2)).sin()
-            shares = {name: (1 - _OBJECTNESS_SHARE) * weight for name, weight in _TAUGHT_WEIGHTS.items()}
-            shares["coarse"] += len(shares) * _OBJECTNESS_SHARE * (1 - kind * kind)
-        pieces = ((share**0.5 * parts[name], _OBJECTNESS_SHARE**0.5 * kind) for name, share in shares.items())
-        return torch.cat([piece for part in pieces for piece in part], 1)
+        objectness, shares = _plain_shares(logit) if self.taught_map is None else _distilled_shares(logit)
+        pieces = []
+        for name, share in shares.items():
+            pieces += [share**0.5 * parts[name], _OBJECTNESS_SHARE**0.5 * objectness]
+        return torch.cat(pieces, dim=1)
 
 
-class DescriptorNetwork(nn.Module):
-    """ "Same kind of thing" for matching and search, and "same place" for registration."""
+def _plain_shares(logit: Tensor) -> tuple[Tensor, dict[str, Tensor | float]]:
+    """Objectness as a unit vector that turns from "seabed" to "object", and the squared length left for each part."""
+    angle = logit.sigmoid() * (torch.pi / 2)
+    shares: dict[str, Tensor | float] = dict.fromkeys(("fine", "coarse", "summary"), 1 - _OBJECTNESS_SHARE)
+    return torch.cat([angle.cos(), angle.sin()], dim=1), shares
 
-    def __init__(self, settings: NetworkSettings) -> None:
-        super().__init__()
-        self.descriptors, self.places = Descriptors(settings.filters, settings.teacher is not None), Places()
+
+def _distilled_shares(logit: Tensor) -> tuple[Tensor, dict[str, Tensor | float]]:
+    """Objectness as one value from 0 to 1, and each part's squared length.
+
+    To the teacher all seabed is alike, so the length that seabed does not spend on objectness goes to its coarse map.
+    """
+    objectness = ((logit + _OBJECT_BIAS).sigmoid() * (torch.pi / 2)).sin()
+    shares: dict[str, Tensor | float] = {
+        name: (1 - _OBJECTNESS_SHARE) * weight for name, weight in _WEIGHTS_WITH_TEACHER.items()
+    }
+    unspent = len(shares) * _OBJECTNESS_SHARE * (1 - objectness * objectness)
+    shares["coarse"] = shares["coarse"] + unspent
+    return objectness, shares
+
+
+class DescriptorNetwork(SonarNetwork):
+    """Two networks: "same kind of thing" for matching and search, and "same place" for registration."""
+
+    def __init__(self, settings: NetworkSettings, wirings: Sequence[Wiring] = ()) -> None:
+        super().__init__(settings)
+        self.descriptors = Descriptors(settings.filters, distilled=settings.teacher is not None)
+        self.places = Places()
+
+    def graph(self, file: str) -> nn.Module:
+        return ImageGraph(self, file)
 
 
 class ImageGraph(nn.Module):
-    """One of a `DescriptorNetwork`'s outputs, from B x H x W uint8."""
+    """From B x H x W uint8 to the output of one of a `DescriptorNetwork`'s three ONNX files."""
 
-    def __init__(self, network: DescriptorNetwork, output: str) -> None:
+    def __init__(self, network: DescriptorNetwork, file: str) -> None:
         super().__init__()
-        self.network, self.output = network, output
+        self.network, self.file = network, file
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
-        small, descriptors = halved(images[:, None].float()) * (1 / 255), self.network.descriptors
-        if self.output == "descriptors":
+        small, descriptors = half_size(images), self.network.descriptors
+        if self.file == DESCRIPTOR_GRAPH:
             return (descriptors.describe(small),)
-        return (
-            descriptors.fine_map(descriptors.features(small)) if self.output == "maps" else self.network.places(small),
-        )
+        if self.file == MAP_GRAPH:
+            return (descriptors.fine_map(descriptors.features(small)),)
+        return (self.network.places(small),)

@@ -1,6 +1,8 @@
 """The feature extractors of the paper, its baselines, and the randomly wired encoder."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,22 @@ from fathomer.nn.blocks import wired_encoder
 from fathomer.runtime.model_folder import Wiring
 from fathomer.sonar.config import NetworkSettings
 from fathomer.sonar.networks.dropout import Dropout
+
+
+class Stage(NamedTuple):
+    """Some convolutions of one width, and then a pool."""
+
+    width_factor: int  # times the setting `filters`
+    layers: int
+    kernel: int = 3
+
+
+_PLAIN_TRUNKS = {
+    "vgg": (Stage(1, layers=2), Stage(2, layers=2), Stage(4, layers=3), Stage(8, layers=3), Stage(8, layers=3)),
+    "cnn": (Stage(1, layers=1, kernel=5), Stage(2, layers=1), Stage(4, layers=1), Stage(8, layers=1)),
+}
+_WIRED_WIDTH_FACTORS = (1, 1, 2, 4)
+_WIRED_KERNELS = (5, 3, 3, 3)
 
 
 def _preactivated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
@@ -20,35 +38,40 @@ def _preactivated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
 
 
 class DenseNet(nn.Module):
-    """Each layer sees all the maps of its block so far."""
+    """Each layer sees all the maps of its block so far. A transition between blocks narrows and halves them."""
 
     def __init__(self, inputs: int, settings: NetworkSettings) -> None:
         super().__init__()
-        width, self.rate = settings.filters, settings.trunk_dropout
+        width = settings.filters
+        self.dropout_rate = settings.trunk_dropout
         # Pooling ahead of the ReLU gives the same values for a quarter of its work.
         self.stem = nn.Sequential(
-            nn.Conv2d(inputs, width, 7, 2, 3, bias=False), nn.BatchNorm2d(width), nn.MaxPool2d(2), nn.ReLU()
+            nn.Conv2d(inputs, width, kernel_size=7, stride=2, padding=3, bias=False),
+            nn.BatchNorm2d(width),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
         )
-        self.layers, self.is_dense = nn.ModuleList(), []
+        self.layers = nn.ModuleList()
+        self.transitions: set[int] = set()  # positions in `layers`
         for block, layers in enumerate(settings.blocks):
-            if block:
+            if block > 0:
                 kept = max(1, int(width * settings.compression))
-                self.layers.append(_preactivated(width, kept, 1).append(nn.AvgPool2d(2)))
+                self.transitions.add(len(self.layers))
+                self.layers.append(_preactivated(width, kept, kernel=1).append(nn.AvgPool2d(2)))
                 width = kept
             for _ in range(layers):
-                self.layers.append(_preactivated(width, settings.growth, 3))
+                self.layers.append(_preactivated(width, settings.growth, kernel=3))
                 width += settings.growth
-            self.is_dense += [False] * bool(block) + [True] * layers
         self.finish = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(inplace=True))
 
     def forward(self, x: Tensor, dropout: Dropout) -> Tensor:
         x = self.stem(x)
-        for layer, is_dense in zip(self.layers, self.is_dense, strict=True):
-            if is_dense:
-                new = dropout(layer(x), self.rate)
-                x = torch.cat([dropout.widen(x, new), new], 1)
-            else:
+        for position, layer in enumerate(self.layers):
+            if position in self.transitions:
                 x = layer(x)
+            else:
+                new = dropout(layer(x), self.dropout_rate)
+                x = torch.cat([dropout.align_rows(x), new], dim=1)
         return self.finish(x)
 
 
@@ -63,27 +86,31 @@ class Plain(nn.Module):
         return self.layers(x)
 
 
-def _groups(inputs: int, groups: Sequence[tuple[int, int, int]]) -> Plain:
-    """Groups of (width, layers, kernel), each followed by a pool."""
+def _he_convolution(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+    nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+    nn.init.zeros_(convolution.get_parameter("bias"))
+    return convolution
+
+
+def _plain_trunk(inputs: int, filters: int, stages: Sequence[Stage]) -> Plain:
     layers: list[nn.Module] = []
-    for width, count, kernel in groups:
-        for layer in range(count):
-            convolution = nn.Conv2d(inputs, width, kernel, padding=kernel // 2)
-            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
-            nn.init.zeros_(convolution.get_parameter("bias"))
-            layers += [convolution, *[nn.MaxPool2d(2)] * (layer == count - 1), nn.ReLU(inplace=layer < count - 1)]
+    for stage in stages:
+        width = stage.width_factor * filters
+        for _ in range(stage.layers - 1):
+            layers += [_he_convolution(inputs, width, stage.kernel), nn.ReLU(inplace=True)]
             inputs = width
+        layers += [_he_convolution(inputs, width, stage.kernel), nn.MaxPool2d(2), nn.ReLU()]
+        inputs = width
     return Plain(layers)
 
 
 def build_trunk(inputs: int, settings: NetworkSettings, wirings: Sequence[Wiring]) -> nn.Module:
     """A module from B x inputs x 96 x 96 and a `Dropout` to a feature map."""
-    f = settings.filters
     if settings.trunk == "densenet":
         return DenseNet(inputs, settings)
-    if settings.trunk == "vgg":
-        return _groups(inputs, [(f, 2, 3), (2 * f, 2, 3), (4 * f, 3, 3), (8 * f, 3, 3), (8 * f, 3, 3)])
-    if settings.trunk == "cnn":
-        return _groups(inputs, [(f, 1, 5), (2 * f, 1, 3), (4 * f, 1, 3), (8 * f, 1, 3)])
-    widths = [8 * -(-f * factor // 8) for factor in (1, 1, 2, 4)]
-    return Plain(list(wired_encoder(settings.wiring.wirings(wirings), inputs, widths, (5, 3, 3, 3)).stages))
+    if settings.trunk in _PLAIN_TRUNKS:
+        return _plain_trunk(inputs, settings.filters, _PLAIN_TRUNKS[settings.trunk])
+    widths = [8 * math.ceil(settings.filters * factor / 8) for factor in _WIRED_WIDTH_FACTORS]
+    encoder = wired_encoder(settings.wiring.wirings(wirings), inputs, widths, _WIRED_KERNELS)
+    return Plain(list(encoder.stages))

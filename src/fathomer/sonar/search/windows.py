@@ -12,8 +12,9 @@ from fathomer.core.arrays import Array
 from fathomer.io.frames import spread
 from fathomer.sonar.data.pairs import Scene
 from fathomer.sonar.details import MAP_CELLS, MAP_GRAPH, MAP_STRIDE, Logistic, centre_weights
-from fathomer.sonar.matching.matcher import PASSES, Matcher
+from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.matching.members import DescriptorMember
+from fathomer.sonar.matching.scores import PASSES
 from fathomer.sonar.patches import PATCH, cut
 
 _PEAKS = 5  # a frame, and as many again for every `_PEAK_AREA_PX` of fan beyond the first

@@ -12,17 +12,26 @@ from fathomer.nn.blocks import wirings_of
 from fathomer.reports.page import Report
 from fathomer.reports.table import Table
 from fathomer.runtime.graphs import GraphSpec
-from fathomer.runtime.out_of_distribution import Familiarity
+from fathomer.runtime.out_of_distribution import FeatureDistribution
 from fathomer.sonar.config import SonarConfig
 from fathomer.sonar.data.pairs import PairSet
 from fathomer.sonar.details import Logistic, SonarDetails
 from fathomer.sonar.evaluation.figures import roc_picture
 from fathomer.sonar.evaluation.metrics import auc
-from fathomer.sonar.matching.baselines import BASELINES
+from fathomer.sonar.matching.loading import load_member
 from fathomer.sonar.patches import texture_statistics
 from fathomer.training.job import Job, Position, Product
 
 _MOST_VALIDATION_PAIRS = 4000
+_MOST_CLASSES_LISTED = 40
+_PATCHES_FOR_STATISTICS = 400
+_STORED_SAMPLE_PAIRS = 16
+_NOVELTY_ROOM = 1.5  # little, since what is judged is the median of many patches
+_STEPS_BEFORE_COLLAPSE = 100  # a new network may start with one score for everything
+
+
+def _statistics(part: PairSet) -> Array:
+    return texture_statistics(part.patches[spread(range(len(part.patches)), _PATCHES_FOR_STATISTICS)])
 
 
 class SonarJob(Job):
@@ -36,21 +45,23 @@ class SonarJob(Job):
         validation: PairSet,
         parent: SonarDetails | None,
     ) -> None:
+        """`parent` is of the model that is fine-tuned, if one is."""
         super().__init__()
-        self.network, self.config, self.training_set, self.validation, self.parent = (
-            network,
-            config,
-            training,
-            validation,
-            parent,
-        )
-        chosen = np.sort(np.random.default_rng(0).permutation(len(validation.pairs))[:_MOST_VALIDATION_PAIRS])
+        self.network, self.config, self.parent = network, config, parent
+        self.training_set, self.validation = training, validation
+        shuffled = np.random.default_rng(0).permutation(len(validation.pairs))
+        chosen = np.sort(shuffled[:_MOST_VALIDATION_PAIRS])
         self.pairs, self.labels = validation.pairs[chosen], validation.labels[chosen]
         self.validation_examples = len(chosen)
-        self.summary = {"training_pairs": len(training.pairs), "validation_pairs": len(validation.pairs)} | {
-            f"{name}_classes": ", ".join(part.class_names[:40])
-            for name, part in (("training", training), ("validation", validation))
+        self.summary = {
+            "training_pairs": len(training.pairs),
+            "validation_pairs": len(validation.pairs),
+            "training_classes": ", ".join(training.class_names[:_MOST_CLASSES_LISTED]),
+            "validation_classes": ", ".join(validation.class_names[:_MOST_CLASSES_LISTED]),
         }
+
+    def prepare(self) -> None:
+        """Do any slow work that comes once, before the first step."""
 
     @abstractmethod
     def graphs(self, network: nn.Module, raw: Array) -> tuple[dict[str, GraphSpec], dict[str, Any]]:
@@ -60,38 +71,38 @@ class SonarJob(Job):
         """The details, with any calibration that needs the finished matcher."""
         return details
 
-    def _likeness(self, measured: dict[str, Array]) -> Array:
-        return measured["raw"].mean(axis=1) * (-1 if self.config.network.comparison == "contrastive" else 1)
+    def likeness(self, measured: dict[str, Array]) -> Array:
+        """For each validation pair, a value that is higher for a match."""
+        return measured["raw"].mean(axis=1)
 
     def score(self, measured: dict[str, Array]) -> dict[str, float]:
-        likeness = self._likeness(measured)
+        likeness = self.likeness(measured)
         area = auc(self.labels, likeness) if np.isfinite(likeness).all() else np.nan
         return {"loss": 1 - area, "auc": area}
 
     def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
-        return "every pair gets the same score" if metrics["auc"] == 0.5 and position.step >= 100 else None
+        if metrics["auc"] == 0.5 and position.step >= _STEPS_BEFORE_COLLAPSE:
+            return "every pair gets the same score"
+        return None
 
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
-        graphs, own = self.graphs(network, measured["raw"])
-        trained_on, held_out = (
-            texture_statistics(part.patches[spread(range(len(part.patches)), 400)])
-            for part in (self.training_set, self.validation)
-        )
+        graphs, own_details = self.graphs(network, measured["raw"])
+        statistics = _statistics(self.training_set), _statistics(self.validation)
         details = SonarDetails(
             calibration=Logistic.fit(measured["raw"].mean(axis=1), self.labels),
-            familiarity=Familiarity.fit(trained_on, held_out, room=1.5),  # it judges the median of many patches
+            familiarity=FeatureDistribution.fit(*statistics, room=_NOVELTY_ROOM),
             windows=self.parent.windows if self.parent else None,
-            **own,
+            **own_details,
         )
-        samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), 16)]]
-        return Product(graphs, wirings_of(network), self.calibrated(network, details).model_dump(mode="json"), samples)
+        details = self.calibrated(network, details)
+        samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), _STORED_SAMPLE_PAIRS)]]
+        return Product(graphs, wirings_of(network), details.model_dump(mode="json"), samples)
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         scores = {
-            "this model": self._likeness(measured),
-            "band-pass": BASELINES["band-pass"](self.validation.patches, self.pairs),
+            "this model": self.likeness(measured),
+            "band-pass": load_member("band-pass").score(self.validation.patches, self.pairs).probability,
         }
-        report.tables(
-            Table("On the validation part", ["", "AUC"], [(name, auc(self.labels, s)) for name, s in scores.items()])
-        )
+        rows = [(name, auc(self.labels, values)) for name, values in scores.items()]
+        report.tables(Table("On the validation part", ["", "AUC (1 is perfect, 0.5 chance)"], rows))
         report.picture("ROC curves", roc_picture(self.labels, scores))
