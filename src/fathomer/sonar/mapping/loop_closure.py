@@ -15,7 +15,6 @@ from scipy.spatial import KDTree
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
 from fathomer.sonar.mapping.adjustment import Placement, Survey
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS
 from fathomer.sonar.mapping.pairwise import register_features
@@ -39,11 +38,8 @@ _CACHED_KEYS = 8
 
 
 def _linker(track: Track) -> Callable[[int, int, Prior | None], Link | None]:
-    """A function that registers two key frames. It keeps the features of the last few, and lets the others' go."""
-
-    @lru_cache(maxsize=_CACHED_KEYS)
-    def features(key: int) -> FrameFeatures:
-        return track.keys[key].compact()
+    """A function that registers two key frames. It keeps what it has computed of the last few."""
+    features = lru_cache(maxsize=_CACHED_KEYS)(track.keys.__getitem__)
 
     def link(start: int, end: int, prior: Prior | None) -> Link | None:
         result = register_features(features(start), features(end), prior)

@@ -13,6 +13,7 @@ from fathomer.core.progress import log, tracked
 from fathomer.io.results import Results
 from fathomer.sonar.mapping.adjustment import Placement, Survey, adjust
 from fathomer.sonar.mapping.assembly import assemble
+from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.loop_closure import close_loops, join_segments
 from fathomer.sonar.mapping.maps import Mosaic
 from fathomer.sonar.mapping.navigation.navigator import Navigation, Navigator
@@ -20,6 +21,7 @@ from fathomer.sonar.mapping.options import MosaicOptions, NavigationOptions
 from fathomer.sonar.mapping.outputs import FILES, write_files
 from fathomer.sonar.mapping.page import write_page
 from fathomer.sonar.mapping.sequence import AnyFrames, FrameRecord, FrameSequence, open_sequence
+from fathomer.sonar.mapping.spool import Spool
 from fathomer.sonar.mapping.tracking import Track, follow
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
@@ -53,8 +55,8 @@ def mosaic(
     with open_sequence(recording, settings.as_group(RecordingOptions)) as sequence:
         inputs = [*sequence.files, navigation, settings.geometry]
         with Results(out, "mosaic", inputs=inputs, files=FILES, overwrite=overwrite) as results:
-            with one_blas_thread():
-                track = follow(results.until_stopped(_checked(sequence, navigator)), matcher)
+            with one_blas_thread(), Spool[FrameFeatures]() as keys:
+                track = follow(results.until_stopped(_checked(sequence, navigator)), matcher, keys)
                 if not track.records:
                     raise InputError(sequence.label, "there are none", "Give at least one frame")
                 known = navigator.navigate(sequence, track.records, track.links)

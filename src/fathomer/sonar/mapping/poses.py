@@ -16,7 +16,8 @@ POSITION = slice(X, Y + 1)
 
 def make_poses(position: Array | complex, heading_rad: Array | float, log_scale: Array | float = 0.0) -> Array:
     """Poses from complex positions and headings."""
-    return np.stack(np.broadcast_arrays(np.real(position), np.imag(position), heading_rad, log_scale), axis=-1)
+    position = np.asarray(position)
+    return np.stack(np.broadcast_arrays(position.real, position.imag, heading_rad, log_scale), axis=-1)
 
 
 def position_of(poses: Array) -> Array:

@@ -1,19 +1,18 @@
 """The frames of a mosaic, which are gone through once as they come and read again for blending."""
 
 import os
-import pickle
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Protocol
+from typing import Protocol
 
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import prefetched
+from fathomer.sonar.mapping.spool import Spool
 from fathomer.sonar.recordings.fan import Fan, FanShape, Fix
 from fathomer.sonar.recordings.options import RecordingOptions
 from fathomer.sonar.recordings.recording import FanMaker, Recording, open_recording
@@ -102,29 +101,26 @@ class StreamedFrames:
 
     is_known_ahead = False
 
-    def __init__(self, frames: Iterable[Array | Fan | PathLike], options: RecordingOptions, store: IO[bytes]) -> None:
+    def __init__(self, frames: Iterable[Array | Fan | PathLike], options: RecordingOptions, spool: Spool[Fan]) -> None:
         options.refuse(["frames", "topic"], "the frames do not come from a recording")
         self.label = "the frames"
         listed = frames if isinstance(frames, list | tuple) else []
         self.files: Sequence[Path] = [Path(frame) for frame in listed if isinstance(frame, str | os.PathLike)]
         self.length = len(frames) if isinstance(frames, Sized) else None
-        self._frames, self._maker, self._store = frames, FanMaker(**options.given()), store
+        self._frames, self._maker, self._spool = frames, FanMaker(**options.given()), spool
         self._records: list[FrameRecord] = []
-        self._offsets: list[int] = []
 
     def arriving(self) -> Iterator[tuple[FrameRecord, Fan]]:
         for index, frame in enumerate(self._frames):
             fan = self._maker.fan(frame)
             name = Path(frame).stem if isinstance(frame, str | os.PathLike) else str(index)
             self._records.append(FrameRecord.of(index, name, fan))
-            self._offsets.append(self._store.seek(0, os.SEEK_END))
-            pickle.dump(replace(fan, image=cv2.imencode(".png", fan.image)[1]), self._store)
+            self._spool[index] = replace(fan, image=cv2.imencode(".png", fan.image)[1])
             yield self._records[-1], fan
 
     def again(self, indices: Sequence[int]) -> Iterator[Fan]:
         for index in indices:
-            self._store.seek(self._offsets[index])
-            packed = pickle.load(self._store)
+            packed = self._spool[index]
             yield replace(packed, image=cv2.imdecode(packed.image, cv2.IMREAD_GRAYSCALE))
 
     def names_and_times(self) -> tuple[list[str], Array]:
@@ -140,5 +136,5 @@ def open_sequence(frames: AnyFrames, options: RecordingOptions) -> Iterator[Fram
     elif isinstance(frames, str | os.PathLike):
         yield RecordedFrames(open_recording(frames, **options.given()))
     else:
-        with tempfile.TemporaryFile() as store:
-            yield StreamedFrames(frames, options, store)
+        with Spool[Fan]() as spool:
+            yield StreamedFrames(frames, options, spool)

@@ -12,6 +12,7 @@ from fathomer.sonar.mapping.odometry import Odometry
 from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import LOG_SCALE, make_poses
 from fathomer.sonar.mapping.sequence import FrameRecord
+from fathomer.sonar.mapping.spool import Spool
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
 
@@ -23,14 +24,14 @@ _NEW_SCALE_SIGMA = 0.01  # and where registration had to find it
 class Track:
     """Frames, numbered as they arrived, and the links between them."""
 
+    keys: Spool[FrameFeatures]  # the key frames, for loop closures
     records: list[FrameRecord] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    keys: dict[int, FrameFeatures] = field(default_factory=dict)  # the key frames, for loop closures
 
 
-def follow(frames: Iterable[tuple[FrameRecord, Fan]], matcher: Matcher | None) -> Track:
-    """Link each frame to those just before it."""
-    track, odometry = Track(), Odometry(matcher)
+def follow(frames: Iterable[tuple[FrameRecord, Fan]], matcher: Matcher | None, keys: Spool[FrameFeatures]) -> Track:
+    """Link each frame to those just before it. The key frames, and the last frame, go into `keys`."""
+    track, odometry = Track(keys), Odometry(matcher)
     for record, fan in frames:
         step = odometry.update(fan)
         track.records.append(record)

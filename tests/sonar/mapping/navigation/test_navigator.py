@@ -193,3 +193,9 @@ def test_the_recordings_own_fixes_are_used_and_a_slow_receiver_is_interpolated()
 def test_an_option_without_navigation_is_an_error():
     with pytest.raises(InputError, match="--heading-sigma"):
         navigate(heading_sigma_deg=3)
+
+
+def test_rough_navigation_still_settles_its_axes(table):
+    rough = TRUTH + np.random.default_rng(0).normal(0, (2, 2, 0.1, 0), TRUTH.shape)
+    navigation = navigate(table("x,y,heading_deg", rough[:, 1], rough[:, 0], np.degrees(rough[:, HEADING])), LINKS)
+    assert_true(navigation, truth=rough)

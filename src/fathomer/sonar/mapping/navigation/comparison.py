@@ -12,12 +12,12 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS, Fixes
 from fathomer.sonar.mapping.pose_graph import Link, chained, components, members_of
-from fathomer.sonar.mapping.poses import HEADING, between, displacement, position_of
+from fathomer.sonar.mapping.poses import between, displacement, make_poses, position_of
 
 _STRETCH_SHARE = 0.5  # of the sonar's reach: long enough to show a mistake, and too short for much drift
-_MOST_COST = (3 * MOST_SIGMAS) ** 2  # of one stretch, so that a false link cannot decide
-_LEAST_LEAD = 2 * MOST_SIGMAS**2  # a wide margin: the rival's cost is higher by this much,
-_LEAST_RATIO = 3.0  # and this many times as high
+_VOTING_RATIO = 3.0  # a stretch votes for what fits it this many times better than a rival that it contradicts
+_LOOSE_VOTE = 0.2  # the weight of a vote for what does not fit either, since a false link may cast it
+_WIDE_MARGIN = 5.0  # times the votes against
 _NEARLY_ALL = 0.9
 
 
@@ -47,24 +47,16 @@ class Stretches:
         """As they would be with the beams in the other order."""
         return replace(self, motions=self.motions * (-1, 1, -1, 1))
 
-    def cost(self, fixes: Fixes) -> float:
-        """How badly the fixes fit."""
-        return float(np.minimum(fixes.misfits(self.starts, self.ends, self.motions) ** 2, _MOST_COST).sum())
-
-    def agree_with(self, fixes: Fixes) -> bool:
-        """Whether most stretches fit the fixes."""
-        return len(self.starts) > 0 and np.median(fixes.misfits(self.starts, self.ends, self.motions)) < MOST_SIGMAS
-
-
-def _is_clearly_lower(cost: float, rival: float) -> bool:
-    return rival > cost + _LEAST_LEAD and rival > _LEAST_RATIO * cost
+    def misfits(self, fixes: Fixes) -> Array:
+        """How far each is from the fixes, in the navigation's standard errors."""
+        return fixes.misfits(self.starts, self.ends, self.motions)
 
 
 def consistent_links(links: Sequence[Link], fixes: Fixes, reach: Array) -> list[Link]:
     """The links that contradict the fixes neither by themselves, nor as steps of stretches that nearly all do."""
     links = [link for link in links if not fixes.contradict(link)]
     stretches = Stretches.of([link for link in links if not link.is_loop_closure], reach, fixes.complete)
-    wrong = fixes.misfits(stretches.starts, stretches.ends, stretches.motions) > MOST_SIGMAS
+    wrong = stretches.misfits(fixes) > MOST_SIGMAS
 
     def covering(chosen: Array) -> Array:
         """For each frame, how many of the chosen stretches hold the step to the next frame."""
@@ -75,30 +67,34 @@ def consistent_links(links: Sequence[Link], fixes: Fixes, reach: Array) -> list[
     return [link for link in links if link.is_loop_closure or not is_wrong_step[link.start : link.end].any()]
 
 
+def _votes(misfits: Array, rival: Array) -> float:
+    voting = rival > np.maximum(_VOTING_RATIO * misfits, MOST_SIGMAS)
+    return float(np.where(misfits[voting] <= MOST_SIGMAS, 1.0, _LOOSE_VOTE).sum())
+
+
+def _clearly_beats(misfits: Array, rival: Array) -> bool:
+    return _votes(misfits, rival) >= max(1.0, _WIDE_MARGIN * _votes(rival, misfits))
+
+
 def favoured(candidates: Sequence[Fixes], stretches: Stretches) -> int | None:
-    """The candidate that fits the images, and better than every other by a wide margin."""
-    costs = [stretches.cost(fixes) for fixes in candidates]
-    best, second = np.argsort(costs)[:2]
-    if _is_clearly_lower(costs[best], costs[second]) and stretches.agree_with(candidates[best]):
-        return int(best)
+    """The candidate that fits the images better than every other, by a wide margin."""
+    misfits = [stretches.misfits(fixes) for fixes in candidates]
+    for number, own in enumerate(misfits):
+        if all(_clearly_beats(own, rival) for rival in misfits if rival is not own):
+            return number
     return None
 
 
 def looks_mirrored(fixes: Fixes, stretches: Stretches) -> bool:
     """Whether the images move as the navigation's mirror image does."""
-    mirrored = stretches.mirrored()
-    return _is_clearly_lower(mirrored.cost(fixes), stretches.cost(fixes)) and mirrored.agree_with(fixes)
+    return _clearly_beats(stretches.mirrored().misfits(fixes), stretches.misfits(fixes))
 
 
 def missing_turn_deg(fixes: Fixes, stretches: Stretches) -> float | None:
     """What the images would add to every heading, if they agree on an amount that matters."""
     expected = position_of(between(fixes.poses[stretches.starts], fixes.poses[stretches.ends]))
-    measured = position_of(stretches.motions)
-    agreement = np.vdot(expected, measured)
-    turn_rad = float(np.angle(agreement))
-    if abs(turn_rad) < 2 * fixes.sigma_rad:
-        return None
-    turned = replace(fixes, poses=fixes.poses + turn_rad * np.eye(4)[HEADING])
-    if _is_clearly_lower(stretches.cost(turned), stretches.cost(fixes)) and stretches.agree_with(turned):
+    turn_rad = float(np.angle(np.vdot(expected, position_of(stretches.motions))))
+    turned = replace(fixes, poses=fixes.poses + make_poses(0j, turn_rad))
+    if _clearly_beats(stretches.misfits(turned), stretches.misfits(fixes)):
         return float(np.degrees(turn_rad))
     return None

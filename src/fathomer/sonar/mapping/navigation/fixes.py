@@ -23,7 +23,7 @@ class Fixes:
     @property
     def complete(self) -> Array:
         """Which frames have both a position and a heading."""
-        return np.isfinite(self.poses).all(axis=1)
+        return np.isfinite(self.poses.sum(axis=1))
 
     def weights(self, frames: Array) -> Array:
         """The weights of these frames' fixes in a pose graph."""
