@@ -2,7 +2,6 @@
 
 import argparse
 import csv
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,6 +10,7 @@ from common import data, header, row, run_python, scratch
 
 import fathomer
 from fathomer.sonar import mosaic, open_recording
+from fathomer.sonar.data.simulated_sonar import with_grid
 from fathomer.sonar.mapping.poses import between, make_poses, map_from_pixels, on_map
 from fathomer.sonar.mapping.rigid import moved
 
@@ -118,22 +118,12 @@ def seabed():
     row("no navigation", f"{main.frames} of {len(result.trajectory)}", result.revisits, len(places), *shares)
 
 
-def under_grid(fan):
-    """A fan's picture with five range rings and seven bearing lines, as viewers draw them."""
-    image, (x, y) = fan.image.copy(), fan.apex_px
-    for share in np.linspace(0.18, 0.9, 5):
-        cv2.circle(image, (round(x), round(y)), round(share * y), 255)
-    for bearing in np.radians(np.linspace(-54, 54, 7)):
-        cv2.line(image, (round(x), round(y)), (round(x + y * np.sin(bearing)), round(y - y * np.cos(bearing))), 255)
-    return replace(fan, image=image * (fan.image > 0))
-
-
 def wrecks():
     runs = {name: open_recording(data(f"sonar/gemini-wrecks/{name}"), **GEMINI) for name in ("ferry.0", "jequitaia.4")}
     clean = {name: mosaic(recording, pictures(name)) for name, recording in runs.items()}
     header("Gemini run under a grid", "segments", "turn of the clean run, degrees", "gap at the end, degrees", "px")
     for name, recording in runs.items():
-        gridded = mosaic(map(under_grid, recording), pictures(f"{name}-grid"))
+        gridded = mosaic(map(with_grid, recording), pictures(f"{name}-grid"))
         gap = between(poses_of(clean[name])[-1], poses_of(gridded)[-1])
         gap_px = np.hypot(gap[0], gap[1]) / recording.frame(0).unit_per_px
         row(name, len(gridded.segments), clean[name].trajectory[-1].heading_deg, abs(np.degrees(gap[2])), gap_px)

@@ -97,7 +97,10 @@ def _known(value: float) -> float | None:
 def _warnings(mosaic: Mosaic, has_navigation: bool) -> list[str]:
     warnings, main = [], mosaic.segments[0]
     if has_navigation and not main.navigated:
-        warnings.append("The navigation was not used: it has no headings, and its positions alone orient no segment.")
+        warnings.append(
+            "The navigation was not used. A segment needs a frame of known range, a position, and either a heading "
+            "or positions far enough apart to give one."
+        )
     if len(mosaic.segments) > 1:
         apart = len(mosaic.trajectory) - main.frames
         cause = (

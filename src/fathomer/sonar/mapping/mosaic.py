@@ -13,16 +13,17 @@ from fathomer.core.progress import log, tracked
 from fathomer.io.results import Results
 from fathomer.sonar.mapping.adjustment import Placement, Survey, adjust
 from fathomer.sonar.mapping.assembly import assemble
-from fathomer.sonar.mapping.features import FrameFeatures
-from fathomer.sonar.mapping.loop_closure import close_loops, join_segments
+from fathomer.sonar.mapping.joining import join_segments
+from fathomer.sonar.mapping.loop_closure import close_loops
 from fathomer.sonar.mapping.maps import Mosaic
 from fathomer.sonar.mapping.navigation.navigator import Navigation, Navigator
 from fathomer.sonar.mapping.options import MosaicOptions, NavigationOptions
 from fathomer.sonar.mapping.outputs import FILES, write_files
 from fathomer.sonar.mapping.page import write_page
+from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.sequence import AnyFrames, FrameRecord, FrameSequence, open_sequence
-from fathomer.sonar.mapping.spool import Spool
-from fathomer.sonar.mapping.tracking import Track, follow
+from fathomer.sonar.mapping.spool import FanSpool
+from fathomer.sonar.mapping.tracking import Track
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.options import RecordingOptions
@@ -55,8 +56,9 @@ def mosaic(
     with open_sequence(recording, settings.as_group(RecordingOptions)) as sequence:
         inputs = [*sequence.files, navigation, settings.geometry]
         with Results(out, "mosaic", inputs=inputs, files=FILES, overwrite=overwrite) as results:
-            with one_blas_thread(), Spool[FrameFeatures]() as keys:
-                track = follow(results.until_stopped(_checked(sequence, navigator)), matcher, keys)
+            with one_blas_thread(), FanSpool() as keys:
+                track = Track(matcher, keys)
+                track.follow(results.until_stopped(_checked(sequence, navigator)))
                 if not track.records:
                     raise InputError(sequence.label, "there are none", "Give at least one frame")
                 known = navigator.navigate(sequence, track.records, track.links)
@@ -87,15 +89,14 @@ def _checked(sequence: FrameSequence, navigator: Navigator) -> Iterator[tuple[Fr
 
 def _place(track: Track, navigation: Navigation, results: Results) -> Placement:
     """Add loop closures to a track's links, until a signal comes, and find every frame's pose."""
-    scale_known = np.array([record.scale_known for record in track.records])
-    if not scale_known.any() and track.records[0].unit == "m":
-        scale_known[:] = True  # fans that a program made itself, and gave metres
-    survey = Survey(np.array([record.reach for record in track.records]), scale_known, navigation.fixes)
+    reach = np.array([record.reach for record in track.records])
+    survey = Survey(reach, np.array([record.scale_known for record in track.records]), navigation.fixes)
     placement = adjust(survey, track.links)
-    for search in (join_segments, close_loops):
-        attempts = results.until_stopped(search(track, survey, placement))
-        found = [link for link in attempts if link is not None]
-        if found:
-            track.links += found
-            placement = adjust(survey, track.links)
-    return placement
+
+    def readjusted(tries: Iterator[Link | None]) -> Placement:
+        found = [link for link in results.until_stopped(tries) if link is not None]
+        track.links += found
+        return adjust(survey, track.links) if found else placement
+
+    placement = readjusted(join_segments(track, placement.segments))
+    return readjusted(close_loops(track, survey, placement))

@@ -81,3 +81,9 @@ def displacement(poses: Array, others: Array, reach: Array | float) -> Array:
     at_sonar = np.abs(position_of(poses) - position_of(others))
     ahead = np.abs(on_map(poses, 0.5j * reach) - on_map(others, 0.5j * reach))
     return np.maximum(at_sonar, ahead)
+
+
+def path_lengths(poses: Array, reach: Array) -> Array:
+    """How far the view has moved by each pose of a track. A turn on the spot moves it too."""
+    steps = displacement(poses[:-1], poses[1:], reach[1:])
+    return np.cumsum(np.r_[0, steps])[: len(poses)]

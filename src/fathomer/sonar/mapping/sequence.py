@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import prefetched
-from fathomer.sonar.mapping.spool import Spool
+from fathomer.sonar.mapping.spool import FanSpool
 from fathomer.sonar.recordings.fan import Fan, FanShape, Fix
 from fathomer.sonar.recordings.options import RecordingOptions
 from fathomer.sonar.recordings.recording import FanMaker, Recording, open_recording
@@ -101,7 +101,7 @@ class StreamedFrames:
 
     is_known_ahead = False
 
-    def __init__(self, frames: Iterable[Array | Fan | PathLike], options: RecordingOptions, spool: Spool[Fan]) -> None:
+    def __init__(self, frames: Iterable[Array | Fan | PathLike], options: RecordingOptions, spool: FanSpool) -> None:
         options.refuse(["frames", "topic"], "the frames do not come from a recording")
         self.label = "the frames"
         listed = frames if isinstance(frames, list | tuple) else []
@@ -115,13 +115,11 @@ class StreamedFrames:
             fan = self._maker.fan(frame)
             name = Path(frame).stem if isinstance(frame, str | os.PathLike) else str(index)
             self._records.append(FrameRecord.of(index, name, fan))
-            self._spool[index] = replace(fan, image=cv2.imencode(".png", fan.image)[1])
+            self._spool[index] = fan
             yield self._records[-1], fan
 
     def again(self, indices: Sequence[int]) -> Iterator[Fan]:
-        for index in indices:
-            packed = self._spool[index]
-            yield replace(packed, image=cv2.imdecode(packed.image, cv2.IMREAD_GRAYSCALE))
+        return (self._spool[index] for index in indices)
 
     def names_and_times(self) -> tuple[list[str], Array]:
         return [record.name for record in self._records], np.array([record.time_s for record in self._records], float)
@@ -136,5 +134,5 @@ def open_sequence(frames: AnyFrames, options: RecordingOptions) -> Iterator[Fram
     elif isinstance(frames, str | os.PathLike):
         yield RecordedFrames(open_recording(frames, **options.given()))
     else:
-        with Spool[Fan]() as spool:
+        with FanSpool() as spool:
             yield StreamedFrames(frames, options, spool)

@@ -1,22 +1,19 @@
-"""Keeping many frames without keeping them in memory."""
+"""Keeping many fans without keeping them in memory."""
 
 import os
 import pickle
 import tempfile
 from collections.abc import Iterator, Mapping
-from typing import Self, TypeVar
+from dataclasses import replace
+from typing import Self
 
-T = TypeVar("T")
+import cv2
+
+from fathomer.sonar.recordings.fan import Fan
 
 
-class Spool(Mapping[int, T]):
-    """Values by number, in a temporary file that only this process can reach. Each read gives a new copy.
-
-    >>> with Spool() as spool:
-    ...     spool[7] = "a frame"
-    ...     dict(spool)
-    {7: 'a frame'}
-    """
+class FanSpool(Mapping[int, Fan]):
+    """Fans by number, compressed, in a temporary file that lasts for a `with` block."""
 
     def __enter__(self) -> Self:
         self._file = tempfile.TemporaryFile()
@@ -26,13 +23,15 @@ class Spool(Mapping[int, T]):
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def __setitem__(self, number: int, value: T) -> None:
+    def __setitem__(self, number: int, fan: Fan) -> None:
         self._offsets[number] = self._file.seek(0, os.SEEK_END)
-        pickle.dump(value, self._file)
+        _, png = cv2.imencode(".png", fan.image)
+        pickle.dump(replace(fan, image=png), self._file)
 
-    def __getitem__(self, number: int) -> T:
+    def __getitem__(self, number: int) -> Fan:
         self._file.seek(self._offsets[number])
-        return pickle.load(self._file)
+        packed = pickle.load(self._file)
+        return replace(packed, image=cv2.imdecode(packed.image, cv2.IMREAD_GRAYSCALE))
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._offsets)

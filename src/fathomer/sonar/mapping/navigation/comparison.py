@@ -12,7 +12,7 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS, Fixes
 from fathomer.sonar.mapping.pose_graph import Link, chained, components, members_of
-from fathomer.sonar.mapping.poses import between, displacement, make_poses, position_of
+from fathomer.sonar.mapping.poses import between, make_poses, path_lengths, position_of
 
 _STRETCH_SHARE = 0.5  # of the sonar's reach: long enough to show a mistake, and too short for much drift
 _VOTING_RATIO = 3.0  # a stretch votes for what fits it this many times better than a rival that it contradicts
@@ -36,8 +36,7 @@ class Stretches:
         pairs = []
         for frames in members_of(components(len(reach), links)):
             frames = frames[usable[frames]]
-            steps = displacement(poses[frames[:-1]], poses[frames[1:]], reach[frames[1:]])
-            travelled = np.r_[0, np.cumsum(steps)]
+            travelled = path_lengths(poses[frames], reach[frames])
             further = np.searchsorted(travelled, travelled[:-1] + _STRETCH_SHARE * reach[frames[:-1]])
             pairs.append(np.c_[frames[:-1], frames[np.minimum(further, len(frames) - 1)]])
         starts, ends = np.concatenate(pairs).T
