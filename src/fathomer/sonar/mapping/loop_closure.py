@@ -11,12 +11,14 @@ from fathomer.core.progress import tracked
 from fathomer.sonar.mapping.adjustment import Placement, Survey
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS
-from fathomer.sonar.mapping.pose_graph import Link, members_of
-from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, on_map, path_lengths
+from fathomer.sonar.mapping.pose_graph import Link, components, members_of
+from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, displacement, on_map, path_lengths
 from fathomer.sonar.mapping.tracking import Track, as_motion
 
 _NEIGHBOURS = 16  # the key frames around each one, of which some are tried
-_TRIES_FOR_A_LONE_FRAME = 6  # one with hardly a link, as in a sparse harbour, where few pairs register
+_MOST_LONE_FRAMES = 3  # so few frames in a row are placed mainly by navigation, as in a sparse harbour
+_TRIES_FOR_A_LONE_FRAME = 6  # since few pairs register there
+_LOOP_DETOUR = 1.5  # a path is a loop if it is this many times as long as the way straight back
 _MOST_VIEW_DISTANCE = 0.7  # between the middles of two fans, as a share of their reach
 _TURN_COST = 0.1  # the share of the reach that a radian of turn counts for, since a turned view looks different
 _DRIFT_SHARE = 0.05  # of the path between two frames
@@ -28,7 +30,7 @@ def close_loops(track: Track, survey: Survey, placement: Placement) -> Iterator[
     travelled = np.zeros(len(placement.poses))
     for frames in members_of(placement.segments):
         travelled[frames] = path_lengths(placement.poses[frames], survey.reach[frames])
-    pairs = list(_overlapping(track, survey, placement))
+    pairs = list(_overlapping(track, survey, placement, travelled))
     for start, end in tracked(pairs, "Closing loops", len(pairs)):
         prior = _search_window(start, end, travelled[end] - travelled[start], survey, placement.poses)
         yield track.loop_closure(start, end, prior)
@@ -48,20 +50,26 @@ def _search_window(start: int, end: int, path_length: float, survey: Survey, pos
     return Prior(motion, float(distance), float(np.degrees(turn_rad)))
 
 
-def _overlapping(track: Track, survey: Survey, placement: Placement) -> Iterator[tuple[int, int]]:
+def _overlapping(track: Track, survey: Survey, placement: Placement, travelled: Array) -> Iterator[tuple[int, int]]:
     """For each key frame, a few earlier ones that see nearly the same, and have no link to it yet."""
     linked: dict[int, set[int]] = defaultdict(set)
     for link in track.links:
         linked[link.start].add(link.end)
         linked[link.end].add(link.start)
-    keys = np.array(sorted(track.keys))
+    labels = components(len(travelled), placement.links)
+    connected = np.bincount(labels)[labels]
+    keys = np.array(list(track.keys))
     for members in members_of(placement.segments[keys]):
         for key, neighbours in _earlier_neighbours(keys[members], survey, placement):
             untried = [other for other in neighbours if other not in linked[key]]
-            if len(linked[key]) > 1 and untried:
+            if connected[key] <= _MOST_LONE_FRAMES:
+                chosen = untried[:_TRIES_FOR_A_LONE_FRAME]
+            else:
+                direct = displacement(placement.poses[untried], placement.poses[key], survey.reach[key])
+                looped = np.array(untried, int)[travelled[key] - travelled[untried] > _LOOP_DETOUR * direct].tolist()
                 # The nearest is the likeliest to register, and the oldest takes out the most drift.
-                untried = sorted({untried[0], min(untried)})
-            for other in untried[:_TRIES_FOR_A_LONE_FRAME]:
+                chosen = sorted({looped[0], min(looped)}) if looped else []
+            for other in chosen:
                 yield other, key
 
 
