@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from fathomer.core.arrays import size_of
 from fathomer.depth.data.simulation import simulate_stereo
@@ -26,6 +26,9 @@ RIGS = [
 ]
 PIXELS_EACH = 3000
 COVERED, DEVIATIONS = 0.95, 1.96
+# Two causes are known from first principles, and gross errors elsewhere must not talk them down: the calibration's
+# assumed error, and the noise that is left after averaging about 600 independent pixels.
+LEAST_WEIGHTS = {"calibration": 1.0, "blank": 0.04}
 CAUSES = list(ErrorWeights.model_fields)
 UNFITTED = StereoSettings(error_weights=dict.fromkeys(CAUSES, 1))
 
@@ -46,19 +49,18 @@ def fit_weights(causes, errors):
 
     This is quantile regression on logarithms, so that narrow bars count as much as wide ones.
     """
-    squares, log_errors = np.square(causes, dtype=float), np.log(errors + 1e-6)
+    units = causes.mean(axis=0, dtype=float)  # the optimiser does best with causes of one size
+    squares, log_errors = np.square(causes / units), np.log(errors + 1e-6)
 
-    def loss(log_weights):
-        terms = squares * np.exp(2 * log_weights)
-        variances = terms.sum(axis=1)
+    def loss_and_gradient(weights):
+        variances = squares @ weights**2
         excess = log_errors - np.log(DEVIATIONS * np.sqrt(variances))
         slopes = np.where(excess > 0, COVERED, COVERED - 1)
-        return np.mean(slopes * excess), -(slopes / variances) @ terms / len(errors)
+        return np.mean(slopes * excess), -weights * ((slopes / variances) @ squares) / len(errors)
 
-    start = np.log(0.1 / np.sqrt(squares.mean(axis=0)))
-    # The calibration's error is an assumption about real rigs, which flawless simulated ones must not talk down.
-    bounds = [(1 if name == "calibration" else 1e-4, 1e3) for name in CAUSES]
-    return np.exp(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=np.log(bounds)).x)
+    least = np.array([LEAST_WEIGHTS.get(name, 0.01) for name in CAUSES]) * units
+    start = np.maximum(np.median(errors), least)
+    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=Bounds(least), tol=1e-12).x / units
 
 
 def build(work, scenes_each, out):

@@ -8,7 +8,7 @@ from fathomer.depth.two_eyes.maps import chosen, square, wide_mean
 
 _SURROUNDINGS_SIGMA = 16  # pixels
 _CLEAR_GLARE = 0.3
-_REACH = 5  # pixels around a highlight that are matched with it
+_REACH = 7  # pixels around a highlight that are matched with it
 _PIT_RADIUS = 12  # pixels
 _PIT_DEPTH = 1.5  # pixels of disparity
 

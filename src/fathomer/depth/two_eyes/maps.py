@@ -8,6 +8,8 @@ from fathomer.io.images import resize
 
 TINY = 1e-6  # keeps a division by a sum of weights finite
 _CELL = 4  # pixels
+# A plain central difference is a quarter too small on fine texture, and an alignment step then overshoots.
+_DERIVATIVE = np.array([1, -8, 0, 8, -1], np.float32) / 12
 
 
 def blurred(values: Array, sigma: float) -> Array:
@@ -23,11 +25,20 @@ def weighted_blur(values: Array, weights: Array, sigma: float) -> Array:
 
 def wide_mean(values: Array, weights: Array, sigma: float) -> Array:
     """`weighted_blur` for a sigma of many pixels, for which a coarse grid is as good and much faster."""
-    width, height = size_of(values)
-    cells = max(width // _CELL, 1), max(height // _CELL, 1)
+    cells = _cells(values)
     sums = blurred(resize(values * weights, cells), sigma / _CELL)
     total_weights = blurred(resize(weights, cells), sigma / _CELL)
-    return cv2.resize(sums / (total_weights + TINY), (width, height))
+    return cv2.resize(sums / (total_weights + TINY), size_of(values))
+
+
+def wide_median(values: Array) -> Array:
+    """Roughly the median of the 20 x 20 pixels around each."""
+    return cv2.resize(cv2.medianBlur(resize(values, _cells(values)), 5), size_of(values))
+
+
+def _cells(values: Array) -> Size:
+    width, height = size_of(values)
+    return max(width // _CELL, 1), max(height // _CELL, 1)
 
 
 def square(radius: int) -> Array:
@@ -57,8 +68,8 @@ def chosen(mask: Array, inside: Array, outside: Array) -> Array:
 
 def gradients(values: Array) -> tuple[Array, Array]:
     """The change per pixel along the rows, and down the columns."""
-    along = cv2.Sobel(values, -1, dx=1, dy=0, ksize=1, scale=0.5)
-    down = cv2.Sobel(values, -1, dx=0, dy=1, ksize=1, scale=0.5)
+    along = cv2.filter2D(values, -1, _DERIVATIVE[None, :])
+    down = cv2.filter2D(values, -1, _DERIVATIVE[:, None])
     return along, down
 
 

@@ -18,8 +18,11 @@ _RANGE_PERCENTILES = (0.1, 99.95)  # the near end is the more generous, for the 
 _FAR_SHARE = 0.3  # a patch with this much less disparity than the far end of the scene is suspect,
 _LEAST_FAR_AREA = 0.02  # unless it covers this share of the frame
 _RANGE_MARGIN = 3  # pixels
+_LEAST_SURVEYED = 0.05  # of the picture; dark organs give 0.3
 _ROW_ERROR_STEPS = 2
 _CORRELATION_SIGMA = 2.0  # pixels
+_CLEAR_CORRELATION = 0.6
+_LEAST_FAINT_AREA = 120  # pixels; noise in dark tissue makes smaller patches, but no clear ones
 _SUBPIXELS = 16  # OpenCV counts disparity in sixteenths of a pixel, and searches 16 disparities at a time
 
 
@@ -40,7 +43,7 @@ _COARSE = _Pass(
     gain=40, block=5, slope_penalty=700, jump_penalty=3000, gradient_cap=63, least_correlation=0.5, least_area=80
 )
 _FINE = _Pass(
-    gain=127, block=3, slope_penalty=200, jump_penalty=600, gradient_cap=31, least_correlation=0.3, least_area=40
+    gain=127, block=3, slope_penalty=170, jump_penalty=500, gradient_cap=31, least_correlation=0.3, least_area=40
 )
 
 
@@ -88,9 +91,13 @@ def search_closely(left: View, right: View, found: Survey) -> tuple[Array, Array
     disparity, unique = _semi_global(left.without_shading(), levelled, found.lowest, found.highest, _FINE)
     # Texture that is too faint to confirm a match at this size may have confirmed it at half the size.
     as_surveyed = found.matched & (np.abs(disparity - found.disparity) < 1.5)
-    alike = _similarity(left, right, disparity, found.row_error) > _FINE.least_correlation
+    similarity = _similarity(left, right, disparity, found.row_error)
+    alike = similarity > _FINE.least_correlation
     matched = unique & (alike | as_surveyed) & found.shared & _usable_in_both(left, right, disparity)
-    return disparity, _without_islands(disparity, matched, _FINE.least_area)
+    if found.matched.sum() < _LEAST_SURVEYED * left.usable.sum():
+        matched &= as_surveyed  # the range is then a guess, and within a narrow range any texture finds a likeness
+    clear = _without_islands(disparity, matched & (similarity > _CLEAR_CORRELATION), _FINE.least_area)
+    return disparity, clear | _without_islands(disparity, matched, _LEAST_FAINT_AREA)
 
 
 def _search(left: View, right: View, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:

@@ -9,12 +9,15 @@ import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.depth.masks import outside_picture
-from fathomer.depth.two_eyes.maps import blurred, eroded, resized_mask, weighted_blur, wide_mean
+from fathomer.depth.two_eyes.maps import blurred, eroded, resized_mask, weighted_blur, wide_mean, wide_median
 from fathomer.io.images import resize
 
 _CONTRAST_SIGMA = 2.0  # pixels
 _RIM = 2  # pixels; the picture's outline is in the same place in both eyes, so it must not be matched
 _SHADING_SIGMA = 6.0  # pixels
+# Differences in the root of the grey level. In a bright image, they are about 12 and 30 grey levels.
+_OUTLIER_LEVEL = 0.6
+_STRONG_LEVEL = 1.6
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,14 @@ class View:
     def without_shading(self) -> Array:
         """The image less its broad shading, with strong edges compressed into the range -1 to 1.
 
-        Unlike `contrast`, it keeps the faint texture beside a strong edge, so it places depth edges better.
+        An instrument is left out of the shading of the tissue around it. Otherwise it would cast a glow there, which
+        moves with the instrument and is matched with it.
         """
         level = np.sqrt(self.grey + 4)  # a sensor's noise grows as the root of the light
-        detail = (level - wide_mean(level, self._weights, _SHADING_SIGMA)) * self._weights
-        half_range_level = 1.6  # an edge of about 30 grey levels in a bright image
-        return detail / np.sqrt(detail * detail + half_range_level**2)
+        unlike_surroundings = (level - wide_median(level)) / _OUTLIER_LEVEL
+        weights = self._weights / np.square(1 + np.square(unlike_surroundings))
+        detail = (level - wide_mean(level, weights, _SHADING_SIGMA)) * self._weights
+        return detail / np.sqrt(detail * detail + _STRONG_LEVEL**2)
 
 
 def seen_from_left(right: Array, disparity: Array | float, row_error: Array | float = 0.0) -> Array:
