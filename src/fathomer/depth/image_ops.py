@@ -105,7 +105,9 @@ class OpenCvOps:
         return values if size_of(values) == size else cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
 
     def repeat(self, levels: Array, size: Size) -> Array:
-        repeated = cv2.resize(levels.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+        width, height = size
+        widened = cv2.resize(levels.astype(np.uint8), (width, len(levels)), interpolation=cv2.INTER_NEAREST)
+        repeated = widened[np.arange(height) * len(levels) // height]  # copying whole rows is several times as fast
         return repeated.view(bool) if levels.dtype == bool else repeated
 
     def dilate(self, values: Array, radius: int) -> Array:

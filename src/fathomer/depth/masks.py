@@ -16,6 +16,7 @@ _HIGHLIGHT_RADIUS = 3  # cells
 _CLEAR_CONTRAST = 15  # grey levels by which a border is darker than the picture beside it
 _NOISY_BORDER_LIMIT = 28  # single pixels of a noisy border reach this
 _THIN_BORDER_LIMIT = 16  # for the frame's outermost cells, where a border may be too thin for the thumbnail
+_ANY_LEVEL = 255  # the limit of cells that are outside however bright they are
 _SHARP_CONTRAST = 70  # grey levels between neighbours; tissue seldom has as many
 
 
@@ -35,8 +36,9 @@ def outside_picture(image: Image, ops: ImageOps = OPENCV) -> Map:
     outermost = ops.constant(_outermost_cells()) & ~on_outline & ~far_outside
     # A pixel is outside if it is darker than its cell's limit.
     limit = _outline_limit(thumbnail, ops)
-    limits = far_outside * 255 + on_outline * limit + outermost * limit.clip(0, _THIN_BORDER_LIMIT)
-    return ops.grey(image).clip(0, 254) < ops.repeat(limits, ops.size(image))
+    limits = far_outside * _ANY_LEVEL + on_outline * limit + outermost * limit.clip(0, _THIN_BORDER_LIMIT)
+    limits = ops.repeat(limits, ops.size(image))
+    return (ops.grey(image) < limits) | (limits == _ANY_LEVEL)
 
 
 def _picture_cells(thumbnail: Image, ops: ImageOps) -> Map:

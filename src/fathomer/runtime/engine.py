@@ -25,17 +25,9 @@ Graph = Callable[..., Sequence[Array]]
 """Takes a graph's inputs in order and returns its outputs in order."""
 
 # Below this size a graph is quick in float32, and OpenVINO's start-up costs more than bfloat16 saves.
-LARGE_GRAPH_BYTES = 8_000_000
+_LARGE_GRAPH_BYTES = 8_000_000
 _MOST_THREADS = 8  # these graphs are too small to keep more busy
 _LOG_ERRORS_ONLY = 3  # one of ONNX Runtime's severity levels
-
-
-def int8_name(name: str) -> str:
-    return name.replace(".onnx", "-int8.onnx")
-
-
-def runs_int8() -> bool:
-    return False
 
 
 def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Callable[[], "nn.Module"]) -> Graph:
@@ -56,7 +48,7 @@ def open_graph(folder: ModelFolder, name: str, engine: EngineName, module: Calla
 
 
 def _is_faster_on_openvino(path: Path) -> bool:
-    return path.stat().st_size > LARGE_GRAPH_BYTES and cpu_has_bf16() and find_spec("openvino") is not None
+    return path.stat().st_size > _LARGE_GRAPH_BYTES and cpu_has_bf16() and find_spec("openvino") is not None
 
 
 def import_onnxruntime() -> Any:

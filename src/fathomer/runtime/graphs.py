@@ -1,7 +1,6 @@
 """From PyTorch modules to a model folder's files, and back."""
 
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from fathomer.core.errors import InputError
+from fathomer.core.guest import ignoring_warnings, only_errors_logged
 from fathomer.core.progress import log
 from fathomer.runtime.model_folder import WEIGHTS, ModelFolder
 
@@ -36,7 +36,7 @@ class GraphSpec:
     def write(self, path: Path) -> None:
         """Export to one ONNX file, which says nothing about the machine that made it."""
         self.module.eval()
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        with ignoring_warnings(), only_errors_logged("torch.onnx"), torch.no_grad():
             # Tracing exports several times as fast as torch.export does, and that counts against --minutes.
             try:
                 model = self._traced()

@@ -109,7 +109,7 @@ def holds_model(path: Path) -> bool:
     return _current(path, MANIFEST).exists()
 
 
-def save_model(path: Path, manifest: Manifest, files: dict[str, Writer], add_files: Writer | None = None) -> None:
+def save_model(path: Path, manifest: Manifest, files: dict[str, Writer]) -> None:
     """Replace the model in a folder. At every moment either the old or the new one opens."""
     staging = output_folder(path) / _NEXT
     _promote(staging)
@@ -118,8 +118,6 @@ def save_model(path: Path, manifest: Manifest, files: dict[str, Writer], add_fil
         for name, write in files.items():
             with replacing(staging / name) as scratch:
                 write(scratch)
-        if add_files is not None:
-            add_files(staging)
         checksums = {file.name: _checksum(file) for file in sorted(staging.iterdir())}
         write_json(staging / MANIFEST, manifest.model_dump(mode="json") | {"checksums": checksums})
     finally:

@@ -36,7 +36,7 @@ def _kept_in_float(graph: onnx.GraphProto) -> list[str]:
     return kept
 
 
-def quantise(source: Path, target: Path, samples: Iterable[Sequence[Array]], for_openvino: bool = False) -> None:
+def quantise(source: Path, target: Path, samples: Iterable[Sequence[Array]]) -> None:
     """Write a copy whose ranges fit these batches of inputs."""
     import_onnxruntime()
     from onnxruntime import quantization

@@ -1,4 +1,5 @@
 import tarfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +18,44 @@ def test_without_truth_the_model_stands_beside_its_baselines(depth_model, footag
     view = result.metrics["view"]
     assert list(result.metrics) == ["view"] and view["sgbm"]["ssim_valid"] > view["constant"]["ssim_valid"] > 0
     assert view["model"]["median_error"] < 0.2 and "SGBM" in (tmp_path / "report.html").read_text()
+
+
+def test_two_eyes_stand_beside_one_and_can_be_scored_alone(depth_model, footage, cli):
+    beside = fathomer.depth.evaluate(depth_model, footage, "beside", frames="8:10")
+    alone = cli("depth", "evaluate", "bundled-stereo", footage, "--frames", "8:10", "--json").json
+    assert list(alone["depth"]) == ["model", "constant", "sgbm"] and alone["eyes"] == 2
+    assert alone["depth"]["model"] == pytest.approx(beside.metrics["depth"]["stereo"])
+    errors = [
+        np.abs(result.depth - np.load(footage / "depth" / f"{result.name}.npy")).mean()
+        for result in fathomer.load_stereo().stream(footage, frames="8:10")
+    ]
+    assert alone["depth"]["model"]["mae_mm"] == pytest.approx(np.mean(errors), rel=1e-3)
+    assert np.mean(errors) < beside.metrics["depth"]["model"]["mae_mm"] / 3
+    page = Path("beside/report.html").read_text()
+    assert page.index(f"two eyes {np.mean(errors):.2f} mm") < page.index("<table>")
+    assert "Mean absolute error, mm" in page and "mae_mm" not in page
+
+
+def test_the_principal_points_offset_counts_in_the_median_error(depth_model, footage, tmp_path):
+    def median_errors(offset):
+        pairs = [(left, np.roll(right, offset, axis=1)) for left, right in eyes_of(footage)[8:10]]
+        folder = write_eyes(tmp_path / str(offset), pairs)
+        left = np.array([[216, 0, 119.5, 0], [0, 216, 95.5, 0], [0, 0, 1, 0]])
+        right = left + np.outer((1, 0, 0), (0, 0, offset, -1080))
+        write_opencv(folder / "calibration.yaml", {"P1": left, "P2": right})
+        view = fathomer.depth.evaluate(depth_model, folder).metrics["view"]
+        return [view[method]["median_error"] for method in ("model", "constant")]
+
+    assert median_errors(20) == pytest.approx(median_errors(0), abs=0.015)
+
+
+def test_unfamiliar_frames_are_counted_and_a_users_page_is_kept(depth_model, footage, tmp_path):
+    inverted = write_eyes(tmp_path / "data", [(255 - left, 255 - right) for left, right in eyes_of(footage)[:1]])
+    result = fathomer.depth.evaluate(depth_model, inverted, "scores")
+    assert result.unfamiliar_frames == 1 and "1 of 1 frames are unlike" in Path("scores/report.html").read_text()
+    Path("scores/report.html").write_text("mine")
+    with pytest.raises(fathomer.InputError, match="did not write"):
+        fathomer.depth.evaluate(depth_model, inverted, "scores")
 
 
 def test_scared_is_scored_in_the_raw_view_by_keyframe(depth_model, tmp_path):

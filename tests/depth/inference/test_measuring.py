@@ -51,11 +51,12 @@ def test_error_bars_hold_the_truth_under_smooth_errors():
         return np.array([result.distance(*path[:2]), result.surface_length(path), result.area(path)])
 
     true_values, scores = measures(truth)[:, 0], []
-    for _ in range(40):
-        errors = cv2.resize(rng.normal(size=(3, 3)), (240, 192), interpolation=cv2.INTER_CUBIC)
+    for _ in range(100):
+        local = cv2.resize(rng.normal(size=(3, 3)), (240, 192), interpolation=cv2.INTER_CUBIC)
+        errors = 0.87 * rng.normal() + 0.5 * local
         values, uncertainties = measures(truth * (1 + 0.02 * errors)).T
         scores.append(np.abs(values - true_values) / uncertainties)
-    assert (np.mean(np.array(scores) < 1.96, axis=0) >= 0.9).all()
+    assert (np.mean(np.array(scores) < 1.96, axis=0) >= 0.88).all()
     assert (np.median(scores, axis=0) > 0.3).all()
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array
-from fathomer.depth.inference.result import Prediction
+from fathomer.core.arrays import Array, size_of
+from fathomer.depth.image_ops import OPENCV
+from fathomer.depth.inference.result import UNCERTAIN_FACTOR, Prediction
 from fathomer.reports.colour_maps import colourise
 
 Range = tuple[float, float]
@@ -14,6 +16,9 @@ _PERCENTILES = (2, 98)
 _MARGIN = 0.1  # of the range, on either side
 _NARROWEST = 0.05  # of the highest value, so that the noise on a flat wall does not fill the scale
 _SAMPLING_STEP = 8
+_GUESS_SHARE = 0.2  # a value that is uncertain by more than this share of itself
+_GUESS_STEP = 3
+_DIMMED = 0.3
 
 
 def known_values(values: Array) -> Array:
@@ -23,11 +28,11 @@ def known_values(values: Array) -> Array:
 
 
 def trusted_values(result: Prediction) -> Array:
-    """A sample of a frame's values, without the most uncertain quarter, where a guess can be metres off."""
+    """A sample of a frame's values, without the uncertain ones, which can be metres off."""
     values, uncertainty = known_values(result.values), known_values(result.uncertainty)
     if values.size == 0:
         return values
-    return values[uncertainty <= np.percentile(uncertainty, 75)]
+    return values[uncertainty <= UNCERTAIN_FACTOR * np.median(uncertainty)]
 
 
 def range_of(samples: Iterable[Array]) -> Range:
@@ -45,6 +50,23 @@ def range_of(samples: Iterable[Array]) -> Range:
 
 
 def preview(result: Prediction, colour_range: Range | None = None) -> Array:
-    """A prediction in colour, above its scale bar. By default the scale suits this frame alone."""
+    """A prediction in colour above its scale bar, and dimmed where it is only a guess.
+
+    By default the scale suits this frame alone.
+    """
+    values = result.values
     low, high = colour_range or range_of([trusted_values(result)])
-    return colourise(result.values, low, high, result.unit, near_is_low=result.depth is not None)
+    picture = colourise(values, low, high, result.unit, near_is_low=result.depth is not None)
+    guesses = _guesses(values, result.uncertainty)
+    if guesses.any():
+        coloured, mask = picture[: len(values)], OPENCV.repeat(guesses, size_of(values))
+        cv2.copyTo(cv2.convertScaleAbs(coloured, alpha=_DIMMED), mask.view(np.uint8), dst=coloured)
+    return picture
+
+
+def _guesses(values: Array, uncertainty: Array) -> Array:
+    """At reduced size, the pixels that are very uncertain, both for their value and beside the rest of the frame."""
+    known = known_values(uncertainty)
+    least = UNCERTAIN_FACTOR * np.median(known) if known.size else 0
+    reduced = np.s_[::_GUESS_STEP, ::_GUESS_STEP]
+    return uncertainty[reduced] > np.maximum(_GUESS_SHARE * np.abs(values[reduced]), least)

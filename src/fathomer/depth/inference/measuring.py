@@ -3,8 +3,8 @@
 A figure is cut into pieces, segments or quadrilaterals, whose corners lie on the surface. Their sizes are summed.
 
 The depths of nearby pixels err together, so a long figure does not average its errors away. The uncertainty comes
-from moving every corner by its own standard deviation, all in one direction and then as a tilt. A figure that
-follows the surface is also doubted by what the finest relief adds to it, and by every piece that bridges an edge.
+from moving every corner by its own standard deviation, all in one direction, and by part of it as a tilt. A figure
+that follows the surface is also doubted by what the finest relief adds to it, and by every piece that bridges an edge.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,6 +22,7 @@ Pixel = tuple[float, float]
 """x and y."""
 
 EDGE_SLOPE = 6.0  # depth over sideways distance; anything steeper is the gap behind an edge, not a surface
+TILT_SHARE = 0.5  # of each end's deviation; the rest is common to both, as comparison with CT surfaces shows
 COARSE_FACTOR = 4  # the finest relief is what pieces this many times as long leave out
 _PIECES_ACROSS = 100  # of the picture's width; shorter pieces would follow noise
 _SHORTEST_PIECE_PX = 3.0
@@ -96,9 +97,9 @@ class Surface:
             return float(np.sqrt(np.mean(np.square(moved - value))))
 
         shift = change(1.0)
-        tilt = max(change(_ramp(pieces[..., :1])), change(_ramp(pieces[..., 1:])))
-        independent = np.sqrt((shift**2 + tilt**2) / 2)  # ends that err independently do either half of the time
-        return Measurement(float(value), float(np.maximum(shift, independent)))
+        tilt = max(change(TILT_SHARE * _ramp(positions)) for positions in (pieces[..., :1], pieces[..., 1:]))
+        either = np.sqrt((shift**2 + tilt**2) / 2)
+        return Measurement(float(value), float(np.maximum(shift, either)))
 
     def _follow(self, pieces: Array, coarse_pieces: Array) -> Measurement:
         if len(pieces) == 0:

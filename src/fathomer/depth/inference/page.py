@@ -10,7 +10,7 @@ import numpy as np
 from fathomer.core.arrays import Array, size_of
 from fathomer.depth.inference.cloud import triangles
 from fathomer.depth.inference.colours import known_values
-from fathomer.depth.inference.measuring import COARSE_FACTOR, EDGE_SLOPE
+from fathomer.depth.inference.measuring import COARSE_FACTOR, EDGE_SLOPE, TILT_SHARE
 from fathomer.depth.inference.result import UNFAMILIAR, Prediction
 from fathomer.io.images import resize
 from fathomer.reports.page import Report, data_url
@@ -28,10 +28,10 @@ def add_prediction(report: Report, result: Prediction, preview: Array) -> Report
         report.verdict(f"This frame is {UNFAMILIAR[result.eyes]}.", good=False)
     report.verdict(_summary(result))
     if result.depth is None:
-        return report.picture("Frame", result.image).picture("Disparity", preview)
+        return report.picture("Frame", result.image).picture("Disparity, dimmed where it is a guess", preview)
     scripts = Path(__file__).parent
     report.widget("Measure", scripts / "ruler.js", _ruler_data(result))
-    report.picture("Depth", preview)
+    report.picture("Depth, dimmed where it is a guess", preview)
     return report.widget("The surface in 3D, without its uncertain parts", scripts / "cloud.js", _cloud_data(result))
 
 
@@ -79,6 +79,7 @@ def _ruler_data(result: Prediction) -> dict[str, Any]:
         "rayColumns": len(columns),
         "piece": surface.piece_px,
         "coarseFactor": COARSE_FACTOR,
+        "tiltShare": TILT_SHARE,
         "edgeSlope": EDGE_SLOPE,
     }
 

@@ -51,8 +51,9 @@ class ProvenRig:
         return doubt <= 1 and matched_share >= min(_SURE_MATCHED_SHARE, _SIMILAR_SHARE * self.matched_share)
 
 
-def require_sound_pair(pair: Pair, clip: Clip, doubt: float) -> None:
+def require_sound_pair(pair: Pair, clip: Clip, doubt: float, matched_share: float) -> None:
     """Refuse a pair if the check finds a fault. Dark tissue with too few features passes on a good dense match."""
     check = check_clip(replace(clip, samples=[pair]), timing=False)
-    if doubt > 1 or check.matches >= FEWEST_MATCHES:
+    is_convincing = doubt <= 1 and matched_share >= _SURE_MATCHED_SHARE
+    if not is_convincing or check.matches >= FEWEST_MATCHES:
         check.require_ok("the pair")

@@ -21,8 +21,8 @@ UNFAMILIAR = {
 }
 """What is wrong with an `unfamiliar` frame, by its number of eyes."""
 
+UNCERTAIN_FACTOR = 2  # a pixel is uncertain if its error bar is more than this many times its frame's median
 _SOBEL_SCALE = 1 / 8  # turns Sobel's sum into a change for each pixel
-_UNCERTAIN_FACTOR = 2  # times the frame's median relative error
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Prediction:
         relative_error = surface.uncertainty / surface.depth
         if most_relative_error is None:
             known = relative_error[np.isfinite(relative_error)]
-            most_relative_error = _UNCERTAIN_FACTOR * float(np.median(known)) if known.size else 0.0
+            most_relative_error = UNCERTAIN_FACTOR * float(np.median(known)) if known.size else 0.0
         pixel_width_mm = surface.depth / surface.camera.focal_px
         is_surface = np.hypot(*_gradients(surface.depth)) < EDGE_SLOPE * pixel_width_mm
         return (relative_error <= most_relative_error) & is_surface

@@ -76,10 +76,10 @@ function sizeOf(corners, depthOf = (corner) => corner.depth) {
   return Math.hypot(...cross(minus(points[2], points[0]), minus(points[3], points[1]))) / 2;
 }
 
-function ramp(pieces, axis) {
+function tiltAlong(pieces, axis) {
   const positions = pieces.flat().map((corner) => corner.pixel[axis]);
   const [low, high] = [Math.min, Math.max].map((extreme) => positions.reduce((a, b) => extreme(a, b)));
-  return (corner) => (2 * (corner.pixel[axis] - low)) / Math.max(high - low, 1e-9) - 1;
+  return (corner) => data.tiltShare * ((2 * (corner.pixel[axis] - low)) / Math.max(high - low, 1e-9) - 1);
 }
 
 function measure(pieces) {
@@ -90,7 +90,7 @@ function measure(pieces) {
     return Math.hypot(moved[0] - value, moved[1] - value) / Math.SQRT2;
   }
   const shift = change(() => 1);
-  const tilt = Math.max(change(ramp(pieces, 0)), change(ramp(pieces, 1)));
+  const tilt = Math.max(change(tiltAlong(pieces, 0)), change(tiltAlong(pieces, 1)));
   return { value, uncertainty: Math.max(shift, Math.hypot(shift, tilt) / Math.SQRT2) };
 }
 

@@ -79,7 +79,7 @@ class StereoModel:
         rig = self._rigs.get(key)
         matched = self._match_images(images, None if rig is None else rig.clip, reading)
         if rig is None or not rig.vouches_for(matched.doubt, matched.matched_share):
-            require_sound_pair(matched.pair, matched.clip, matched.doubt)
+            require_sound_pair(matched.pair, matched.clip, matched.doubt, matched.matched_share)
             latest = list(self._rigs.items())[-_MOST_RIGS + 1 :]
             self._rigs = dict([*latest, (key, ProvenRig(matched.clip, matched.matched_share))])
         return _prediction(matched, Steadier(0))
@@ -118,7 +118,7 @@ class StereoModel:
                 proven = None
             matched = self._match_images(images, proven, reading)
             if proven is None and not matched.hidden.all():
-                require_sound_pair(matched.pair, matched.clip, matched.doubt)
+                require_sound_pair(matched.pair, matched.clip, matched.doubt, matched.matched_share)
                 proven = matched.clip
             yield _prediction(matched, steadier)
 
@@ -156,7 +156,8 @@ class StereoModel:
 
 def _prediction(matched: _Matched, steadier: Steadier) -> Prediction:
     pair, calibration = matched.pair, matched.clip.calibration
-    disparity = enlarge(steadier(matched.rectified_left, matched.estimate.disparity), size_of(pair.left))
+    steadied = steadier(matched.rectified_left, matched.estimate.disparity)
+    disparity = enlarge(steadied, size_of(matched.rectified_left))
     maps = picture_maps(matched.estimate._replace(disparity=disparity), matched.hidden, calibration)
     camera = None if calibration is None else calibration.camera
     return Prediction(pair.left, *maps, matched.doubt, camera, pair.name, pair.time_s, eyes=2)
