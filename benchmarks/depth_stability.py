@@ -2,7 +2,7 @@
 
 Runs have a fixed number of steps, so that the figures do not depend on the machine's load. Each result is kept in the
 --work folder, and the same command goes on where it was stopped. --running-averages shows the cause of the swings:
-it validates with BatchNorm's running averages, and ends each run at its first validation.
+it validates and freezes with BatchNorm's running averages, in place of statistics that are measured afresh.
 """
 
 import argparse
@@ -15,9 +15,10 @@ from common import data, header, row
 
 import fathomer
 from fathomer.core.errors import TrainingError
+from fathomer.core.hardware import keep_freed_memory
 
-DEMO_STEPS = 1272  # what the demo's 66 seconds buy on two idle cores
-OPENCAS_STEPS = 1024
+DEMO_STEPS = 1272  # about what the demo's 66 seconds buy on two idle cores
+OPENCAS_STEPS = 1024  # a little over a minute there
 
 
 def demo_footage(work):
@@ -32,7 +33,7 @@ def train_once(footage, work, steps, seed, running_averages):
     """Whether the run finished, and the median relative error against SGBM at each validation."""
     options = {"steps": steps, "seed": seed, "cache": work / "cache", "overwrite": True}
     if running_averages:
-        options |= {"config": {"training": {"statistics_batches": 0}}, "stop_early": lambda number, loss: True}
+        options["config"] = {"training": {"statistics_batches": 0}}
     try:
         fathomer.depth.train(footage, work / "model", **options)
     except TrainingError as error:
@@ -63,6 +64,7 @@ def main():
     parser.add_argument("--opencas-seeds", type=int, default=10)
     parser.add_argument("--running-averages", action="store_true")
     arguments = parser.parse_args()
+    keep_freed_memory()
     work = arguments.work
     work.mkdir(parents=True, exist_ok=True)
     cases = [
@@ -74,8 +76,10 @@ def main():
     for name, footage, steps, seeds in cases:
         results = [result_of(name, footage, work, steps, seed, arguments.running_averages) for seed in range(seeds)]
         curves = [result["errors"] for result in results if result["finished"]]
-        first, worst, last = [c[0] for c in curves], [max(c) for c in curves], [c[-1] for c in curves]
-        row(name, steps, f"{len(curves)} of {seeds}", spread_of(first), spread_of(worst), spread_of(last))
+        first = spread_of([curve[0] for curve in curves])
+        worst = spread_of([max(curve) for curve in curves])
+        last = spread_of([curve[-1] for curve in curves])
+        row(name, steps, f"{len(curves)} of {seeds}", first, worst, last)
 
 
 if __name__ == "__main__":

@@ -7,31 +7,47 @@ from common import header, row, scratch
 from depth_common import mae_mm, simulated
 
 import fathomer
+from fathomer.core.hardware import keep_freed_memory
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--trials", type=int, default=20)
-parser.add_argument("--steps", type=int, default=300)
-options = parser.parse_args()
+TRAINING_SEEDS = 6
 
-with scratch() as folder:
-    footage, unseen = simulated(folder, 160)
+
+def compare_wirings_with_seeds(footage, folder, trials, steps):
     config = {"pixels": 128 * 192, "validation_share": 0.2, "training": {"validations": 1}}
-    shared = {"config": config, "steps": options.steps, "cache": folder / "cache"}
-    study = fathomer.depth.tune(footage, folder / "study", trials=options.trials, early_stopping=False, **shared)
-    seeds = [fathomer.depth.train(footage, folder / f"seed-{seed}", seed=seed, **shared) for seed in range(6)]
+    shared = {"config": config, "steps": steps, "cache": folder / "cache"}
+    study = fathomer.depth.tune(footage, folder / "study", trials=trials, early_stopping=False, **shared)
+    by_wiring = [trial["loss"] for trial in study.trials if "loss" in trial]
+    by_seed = []
+    for seed in range(TRAINING_SEEDS):
+        model = fathomer.depth.train(footage, folder / f"seed-{seed}", seed=seed, **shared)
+        by_seed.append(model.manifest.training["validation"]["loss"])
     header("validation error against SGBM, %", "runs", "mean", "standard deviation", "best", "worst")
-    for name, losses in {
-        "wirings, one training seed": [trial["loss"] for trial in study.trials if "loss" in trial],
-        "default wiring, training seeds": [model.manifest.training["validation"]["loss"] for model in seeds],
-    }.items():
-        row(name, len(losses), *(100 * measure(losses) for measure in (np.mean, np.std, np.min, np.max)))
+    for name, losses in (("wirings, one training seed", by_wiring), ("default wiring, training seeds", by_seed)):
+        percent = 100 * np.array(losses)
+        row(name, len(percent), percent.mean(), percent.std(), percent.min(), percent.max())
     print("Best:", study.trials[0])
 
+
+def measure_pruning(footage, unseen, folder, steps):
     wide = {"network": {"wiring": {"nodes": 8, "neighbours": 4}}, "training": {"validations": 2}}
-    fathomer.depth.train(footage, folder / "wide", config=wide, steps=3 * options.steps, cache=folder / "cache")
-    result = fathomer.depth.prune(
-        folder / "wide", footage, folder / "pruned", steps=options.steps, cache=folder / "cache"
-    )
+    fathomer.depth.train(footage, folder / "wide", config=wide, steps=3 * steps, cache=folder / "cache")
+    result = fathomer.depth.prune(folder / "wide", footage, folder / "pruned", steps=steps, cache=folder / "cache")
     header("", "nodes", "network, ms", "validation error, %", "unseen MAE, mm")
     for name, figures in (("wide", result.before), ("pruned", result.after)):
         row(name, figures["nodes"], figures["latency_ms"], 100 * figures["loss"], mae_mm(folder / name, unseen))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--steps", type=int, default=300)
+    options = parser.parse_args()
+    keep_freed_memory()
+    with scratch() as folder:
+        footage, unseen = simulated(folder, scenes=160)
+        compare_wirings_with_seeds(footage, folder, options.trials, options.steps)
+        measure_pruning(footage, unseen, folder, options.steps)
+
+
+if __name__ == "__main__":
+    main()
