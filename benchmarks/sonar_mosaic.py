@@ -170,7 +170,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument(
-        "--seeds", type=int, nargs="+", default=[100], help="of the simulated seabed; 0 to 9 shaped the design"
+        "--seeds",
+        type=int,
+        nargs="+",
+        default=range(100, 105),
+        help="of the simulated seabed; 0 to 9 shaped the design",
     )
     parser.add_argument("--pictures", type=Path, help="keep the mosaics here")
     options = parser.parse_args()

@@ -12,7 +12,9 @@ import pytest
 import fathomer
 from fathomer import InputError
 from fathomer.sonar import mosaic, open_recording
+from fathomer.sonar.data.simulated_sonar import with_grid
 from fathomer.sonar.data.simulation import loop_poses
+from tests.sonar.recordings.samples import aris_file, aris_frame
 
 TRUTH = loop_poses(80)[:8]
 
@@ -94,6 +96,29 @@ def test_frames_that_say_no_motion_do_not_overrule_navigation(fans, tmp_path):
     assert result.verdict.endswith("by navigation alone.") and result.dropped_links >= 2
     poses = [(pose.x, pose.y, pose.heading_deg) for pose in result.trajectory]
     assert np.allclose(poses, [(0, 0, 0), (0, 8, 0), (8, 8, 270)])
+
+
+def test_the_navigation_in_an_aris_file_puts_the_map_on_earth(tmp_path):
+    noise = np.random.default_rng(0).integers(1, 255, (2, 200, 48), np.uint8)
+    pings = [
+        aris_frame(noise[n], time_s=100 + n, heading=45, latitude=47.6 + n / 1e4, longitude=-122.3) for n in (0, 1)
+    ]
+    (tmp_path / "dive.aris").write_bytes(aris_file(*pings))
+    result = mosaic(tmp_path / "dive.aris")
+    last = result.trajectory[1]
+    assert result.crs == "EPSG:32610" and last.time_s == 101
+    assert (last.latitude_deg, last.longitude_deg, last.heading_deg) == pytest.approx((47.6001, -122.3, 45), abs=1e-5)
+
+
+def test_a_segment_of_unknown_range_gets_no_metres(fans, other_fans, tmp_path):
+    result = mosaic([*fans[:2], replace(other_fans[2], scale_known=False)], tmp_path)
+    assert [segment.unit for segment in result.segments] == ["m", "px"]
+    assert [row["x_m"] != "" for row in track_in(tmp_path)] == [True, True, False]
+
+
+def test_a_viewers_grid_is_not_drawn_on_the_map(fans):
+    clean, gridded = (mosaic(frames).segments[0].image for frames in (fans[:2], map(with_grid, fans[:2])))
+    assert (gridded > 200).sum() <= (clean > 200).sum() + 0.05 * (with_grid(fans[0]).image > 200).sum()
 
 
 def test_ctrl_c_leaves_the_mosaic_so_far(fans, tmp_path):

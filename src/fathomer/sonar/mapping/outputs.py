@@ -73,13 +73,15 @@ def brightened(image: Array) -> Array:
 
 def _write_csv(path: Path, mosaic: Mosaic) -> None:
     header = ["frame", "name", "segment", f"x_{mosaic.unit}", f"y_{mosaic.unit}", "heading_deg", "plane"]
-    header += ["time_s", "scale", "latitude_deg", "longitude_deg"]
+    header += ["time_s", "scale", "latitude_deg", "longitude_deg", "navigated"]
     in_unit = {segment.number for segment in mosaic.segments if segment.unit == mosaic.unit}
+    navigated = {segment.number for segment in mosaic.segments if segment.navigated}
     rows = []
     for pose in mosaic.trajectory:
         x, y = (pose.x, pose.y) if pose.segment in in_unit else (None, None)
         place = [pose.frame, pose.name, pose.segment, x, y, pose.heading_deg, mosaic.plane]
-        rows.append([*place, pose.time_s, pose.scale, pose.latitude_deg, pose.longitude_deg])
+        on_earth = [pose.latitude_deg, pose.longitude_deg]
+        rows.append([*place, pose.time_s, pose.scale, *on_earth, int(pose.segment in navigated)])
     write_table(path, header, rows)
 
 
