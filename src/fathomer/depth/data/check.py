@@ -173,12 +173,19 @@ def check_clip(clip: Clip, timing: bool = True, quick: bool = False) -> Check:
     if problem is not None:
         result.problems.append(str(problem))
     elif result.row_error_px is not None and result.row_error_px > good_rows_px(clip.size):
-        what = "rectification" if clip.calibration is None else "calibration"
-        result.warnings.append(
-            f"The {what} is poor: rows differ by {result.row_error_px:.1f} px, where a good one stays under "
-            f"{good_rows_px(clip.size):.1f} px, so depth will be less accurate. Calibrate the rig again"
-        )
+        result.warnings.append(str(_poor_rows(clip, result.row_error_px)))
     return result
+
+
+def _poor_rows(clip: Clip, row_error_px: float) -> Problem:
+    what = "rectification" if clip.calibration is None else "calibration"
+    cause = (
+        f"The {what} is poor: rows differ by {row_error_px:.1f} px, where a good one stays under "
+        f"{good_rows_px(clip.size):.1f} px, so depth will be less accurate"
+    )
+    if clip.calibration is not None and clip.calibration.raw is not None:
+        return Problem(cause, "Calibrate the rig again")
+    return Problem(cause, "Calibrate the rig again; or, if these frames are raw, give the raw cameras' --calibration")
 
 
 def _measured(clip: Clip, matches: Matches) -> Check:

@@ -138,12 +138,12 @@ class Calibration(Settings):
         return Calibration(size=self.size, rig=self.rig)
 
     def describe(self) -> str:
-        """One line for people."""
+        """One line for people, with the focal length of the frames as they are given."""
         kind = "rectified" if self.raw is None else "raw"
         if self.raw is not None and self.raw[0].lens_model == "fisheye":
             kind = "raw fisheye"
         width, height = self.size
-        return f"{kind} {width}x{height}, focal {self.rig.focal_px:.1f} px, baseline {self.rig.baseline_mm:.3f} mm"
+        return f"{kind} {width}x{height}, focal {self.camera.focal_px:.1f} px, baseline {self.rig.baseline_mm:.3f} mm"
 
 
 def _numbers(values: ArrayLike, name: str, *counts: int) -> Array:

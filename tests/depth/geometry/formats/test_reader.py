@@ -120,6 +120,8 @@ def kalibr_camera(matrix, distortion):
 BODY = np.vstack([np.column_stack([cv2.Rodrigues(np.array([0.5, 1, -0.3]))[0], [0.1, 0.2, 0.3]]), [0, 0, 0, 1]])
 STATEMENTS = {
     "rotation vector": RIG | {"R": TURN},
+    "numbers as text": RIG | {"T": [str(value) for value in T]},
+    "a nominal baseline": RIG | {"baseline_mm": 5},
     "a unit key": RIG | {"T": T / 1000, "units": "Metres"},
     "a unit in the key": {key: RIG[key] for key in list(RIG)[:5]} | {"T_cm": T / 10},
     "a baseline with its unit": RIG | {"T": T / 25, "baseline": f"{np.linalg.norm(T)} mm"},
@@ -233,6 +235,7 @@ def without(*keys):
         (RIG | {"M1": K2}, "K1 and M1 disagree"),
         (RIG | {"distortion_model": "fov"}, "fov lens model is not supported"),
         (RIG | {"camera_model": "omni"}, "omni lens model is not supported"),
+        (RIG | {"image_size": [640, None]}, "image_size is not a number"),
         (RIG | {"units": "squares"}, "squares, is not known"),
         (RIG | {"T": [-4.5, 0.1]}, "T has 2 numbers instead of 3"),
         ({"Camera": {"fx": 600, "fy": 600, "cx": 320, "cy": 240, "bf": 1200}}, "a baseline of 2 in m or mm"),

@@ -16,6 +16,8 @@ from fathomer.depth.geometry.plausibility import is_plausible_baseline, require_
 
 _SMALLEST_SIDE_PX = 8
 _MOST_KEYS_NAMED = 30
+_NOMINAL_TOLERANCE = 0.25  # a maker's figure for the baseline is within this share of the calibrated one
+_GIVE_BASELINE = "Give the true baseline with --baseline-mm"
 
 
 @dataclass(frozen=True)
@@ -235,24 +237,35 @@ def _pose_from_rectification(facts: Facts) -> _Pose | None:
 
 
 def _in_millimetres(pose: _Pose, facts: Facts, origin: object, baseline_mm: float | None) -> Array:
-    """The translation, in the one unit that the file allows and that makes a plausible rig."""
+    """The translation, with the length that the user gave or else the one that the files mean."""
     length = float(np.linalg.norm(pose.translation))
     key, units = pose.source.key, pose.source.units
     if length == 0:
         raise InputError(origin, f"{key} puts both cameras in one place", "Calibrate them together")
-    stated = facts.get("baseline")
-    if baseline_mm is None and not units and stated is not None and len(stated.units) == 1:
-        baseline_mm = abs(stated.numbers[0]) * MILLIMETRES[stated.units[0]]
     if baseline_mm is None:
-        lengths_mm = [length * MILLIMETRES[unit] for unit in units or ("mm",)]
-        plausible = list(filter(is_plausible_baseline, lengths_mm))
-        if len(plausible) > 1:
-            cause = f"{key} states no unit, and gives a baseline of {length:.4g} in {' or '.join(units)}"
-            raise InputError(origin, cause, "Give the true baseline with --baseline-mm")
-        baseline_mm = (plausible or lengths_mm)[0]
-    remark = f"{key} is in {units[0]} in this format" if len(units) == 1 else f"{key} states no unit"
-    require_plausible_baseline(baseline_mm, f"{origin} ({remark})", "Give the true baseline with --baseline-mm")
+        baseline_mm = _length_mm(length, pose.source, origin) if units else _unstated_length_mm(length, facts)
+    remark = f"{key} is in {units[0]}" if len(units) == 1 else f"{key} states no unit"
+    require_plausible_baseline(baseline_mm, f"{origin} ({remark})", _GIVE_BASELINE)
     return pose.translation / length * baseline_mm
+
+
+def _length_mm(length: float, source: Fact, origin: object) -> float:
+    """Of the units that a format allows, in the one that makes a plausible rig."""
+    lengths_mm = [length * MILLIMETRES[unit] for unit in source.units]
+    plausible = [length_mm for length_mm in lengths_mm if is_plausible_baseline(length_mm)]
+    if len(plausible) > 1:
+        cause = f"{source.key} states no unit, and gives a baseline of {length:.4g} in {' or '.join(source.units)}"
+        raise InputError(origin, cause, _GIVE_BASELINE)
+    return plausible[0] if plausible else lengths_mm[0]
+
+
+def _unstated_length_mm(length: float, facts: Facts) -> float:
+    """A length without a unit is in millimetres, unless a baseline that has a unit shows otherwise."""
+    stated = facts.get("baseline")
+    if stated is None or len(stated.units) != 1:
+        return length
+    stated_mm = abs(float(stated.numbers[0])) * MILLIMETRES[stated.units[0]]
+    return length if abs(length - stated_mm) < _NOMINAL_TOLERANCE * stated_mm else stated_mm
 
 
 def _size(facts: Facts, matrix: Array, origin: object, first_choice: str = "size") -> Size | None:
@@ -274,10 +287,11 @@ def _size_numbers(fact: Fact | None) -> Array | None:
     """A key such as `size` or `resolution` may also be a square's length or a video mode's name."""
     if fact is None:
         return None
-    if fact.fits:
-        return fact.numbers[:2]
     as_text = re.fullmatch(r"(\d{1,6}) ?[x\N{MULTIPLICATION SIGN}] ?(\d{1,6})", str(fact.value).lower())
-    return None if as_text is None else np.array(as_text.groups(), float)
+    if as_text:
+        return np.array(as_text.groups(), float)
+    is_of_the_image = re.search("image|img|frame", fact.key.lower())
+    return fact.numbers[:2] if fact.fits or is_of_the_image else None
 
 
 def _width_first(size: Array, principal_point: Array) -> Array:

@@ -23,7 +23,7 @@ Entries = dict[str, Array | str]
 """Numbers or text by key. The keys of nested values are joined with dots, as in `cam0.intrinsics`."""
 
 _NUMBER = r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|\.?nan|\.?inf)"
-_BETWEEN_NUMBERS = r"[\s,;\[\]()]+"
+_BETWEEN_NUMBERS = r"[\s,;\[\]()\"']+"
 _COMMENT = r"#|//|^\s*[;%]"
 _MOST_KEYS = 10_000  # MATLAB's toolbox writes about a dozen for each view of the board
 _MOST_NUMBERS = 1000  # larger arrays are rectification maps or the board's corners, and are left unread
