@@ -230,6 +230,8 @@ def without(*keys):
     [
         (without("D1", "D2") | {"lensA": D1, "lensB": D2}, "lensA, lensB may hold it"),
         (without("D1", "D2") | {"radial_k": 0.1}, "radial_k may hold it"),
+        ({"K": K1, "lensA": D1, "baseline": 5}, "lensA may hold it"),
+        (STATEMENTS["scalars"] | {"left": scalars(K1, D1) | {"k1": None}}, "left.k2 but no k1"),
         (without("D2"), "only one camera"),
         (without("R", "T") | {"Versatz": T}, r"Missing: the pose.*Keys found: K1, D1, K2, D2, Versatz"),
         (RIG | {"M1": K2}, "K1 and M1 disagree"),

@@ -9,8 +9,8 @@ from fathomer.core.arrays import Array, Size
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.depth.geometry.cameras import StereoCameras, camera_matrix, rotation_matrix
-from fathomer.depth.geometry.formats.distortion import read_distortion, read_lenses
-from fathomer.depth.geometry.formats.roles import LEFT, MILLIMETRES, RIGHT, Fact, Facts
+from fathomer.depth.geometry.formats.distortion import is_undistorted, read_distortion, read_lenses
+from fathomer.depth.geometry.formats.facts import LEFT, MILLIMETRES, RIGHT, Fact, Facts
 from fathomer.depth.geometry.lenses import LensModel
 from fathomer.depth.geometry.plausibility import is_plausible_baseline, require_plausible_baseline
 
@@ -141,7 +141,7 @@ def _from_baseline(facts: Facts, origin: object, baseline_mm: float | None) -> t
     has_two = right is not None
     if has_two and _pose(facts) is not None:
         return None
-    if any(np.any(read_distortion(facts, eye)) for eye in (LEFT, RIGHT)):
+    if not is_undistorted(facts, origin):
         return None
     right = left.copy() if right is None else _upright(right)
     offset = facts.numbers("disparity offset")

@@ -7,7 +7,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
-from fathomer.depth.geometry.formats.roles import LEFT, RIGHT, Facts, plain
+from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts, plain
 from fathomer.depth.geometry.lenses import COEFFICIENT_COUNTS, LensModel
 
 _MODEL_NAMES: dict[str, LensModel] = {
@@ -19,6 +19,7 @@ _MODEL_NAMES: dict[str, LensModel] = {
 _OTHER_PROJECTIONS = ("omni", "eucm", "ucm", "ds", "doublesphere", "mei", "scaramuzza")
 _STANDARD_ORDER = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _FISHEYE_ORDER = ("k1", "k2", "k3", "k4")
+_COMES_WITH = {"k2": "k1", "k3": "k2", "p1": "k2", "p2": "p1"}  # where the second is missing, it was lost
 _DISTORTION_WORDS = re.compile("dist(?!ance)|coef|radial|tangential")
 _LARGEST_COEFFICIENT = 100.0  # larger numbers are pixels, as in a region of interest
 _LARGEST_TANGENTIAL = 0.05  # real lenses stay under 0.02
@@ -53,6 +54,14 @@ def read_lenses(facts: Facts, origin: object) -> Lenses:
     return Lenses((left, right), ["standard", "fisheye"], is_open=not is_standard)
 
 
+def is_undistorted(facts: Facts, origin: object) -> bool:
+    """Whether all coefficients are zero. If there are none, nothing else in the files may look like them."""
+    stated = [values for values in (read_distortion(facts, LEFT), read_distortion(facts, RIGHT)) if values is not None]
+    if not stated:
+        _refuse_unread_distortion(facts, origin, has_one=False)
+    return not any(values.any() for values in stated)
+
+
 def read_distortion(facts: Facts, eye: int) -> Array | None:
     """One camera's coefficients in OpenCV's order; None if none are stated."""
     for whose in (eye, None):
@@ -73,7 +82,12 @@ def read_distortion(facts: Facts, eye: int) -> Array | None:
 
 def _named_coefficients(facts: Facts, eye: int | None) -> dict[str, float]:
     values = {name: facts.numbers(name, eye) for name in _STANDARD_ORDER}
-    return {name: float(value[0]) for name, value in values.items() if value is not None}
+    named = {name: float(value[0]) for name, value in values.items() if value is not None}
+    for later, earlier in _COMES_WITH.items():
+        fact = facts.get(later, eye)
+        if fact is not None and earlier not in named:
+            raise InputError(fact.origin, f"it has {fact.key} but no {earlier} beside it", f"Add {earlier}")
+    return named
 
 
 def _without_padding(coefficients: Array) -> Array:

@@ -10,7 +10,8 @@ from fathomer.core.errors import InputError
 from fathomer.depth.geometry.formats import bare_rows, kitti, matlab, zed
 from fathomer.depth.geometry.formats.assembly import Reading, assemble
 from fathomer.depth.geometry.formats.entries import Entries
-from fathomer.depth.geometry.formats.roles import LEFT, RIGHT, Facts, find_roles, plain, side_in
+from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts, plain
+from fathomer.depth.geometry.formats.roles import find_roles, side_in
 
 CalibrationFiles = dict[Path, Entries]
 """What each of one rig's files holds."""
@@ -27,18 +28,18 @@ class Format:
 
 
 FORMATS = [
-    Format("ROS camera_info", (".*rectification(matrix)?", ".*projection(matrix)?"), ("m",)),
-    Format("ROS CameraInfo message", (".*binningx", ".*distortionmodel"), ("m",)),
-    Format("Kalibr", ("cam1t(cncnm1|camimu)",), ("m",)),
-    Format("EuRoC sensor.yaml", ("tbs",), ("m",)),
-    Format("ORB-SLAM", ("camera1?fx", "camerabf|stereob|stereotc1c2|tlr"), ("m", "mm")),
-    Format("KITTI", ("prect0[02]", "prect0[13]"), ("m",), kitti.camera_pairs),
-    Format("KITTI odometry", ("p0", "p1", "p2", "p3"), ("m",), kitti.camera_pairs),
-    Format("ZED", ("leftcam.+fx", "stereobaseline"), ("mm",), zed.video_modes),
-    Format("MATLAB", (".*rotationofcamera2",), (), matlab.in_opencv_terms),
+    Format("ROS camera_info", markers=(".*rectification(matrix)?", ".*projection(matrix)?"), units=("m",)),
+    Format("ROS CameraInfo message", markers=(".*binningx", ".*distortionmodel"), units=("m",)),
+    Format("Kalibr", markers=("cam1t(cncnm1|camimu)",), units=("m",)),
+    Format("EuRoC sensor.yaml", markers=("tbs",), units=("m",)),
+    Format("ORB-SLAM", markers=("camera1?fx", "camerabf|stereob|stereotc1c2|tlr"), units=("m", "mm")),
+    Format("KITTI", markers=("prect0[02]", "prect0[13]"), units=("m",), rigs=kitti.camera_pairs),
+    Format("KITTI odometry", markers=("p0", "p1", "p2", "p3"), units=("m",), rigs=kitti.camera_pairs),
+    Format("ZED", markers=("leftcam.+fx", "stereobaseline"), units=("mm",), rigs=zed.video_modes),
+    Format("MATLAB", markers=(".*rotationofcamera2",), rigs=matlab.in_opencv_terms),
 ]
-_BARE_ROWS = Format("bare rows", (), (), bare_rows.name_rows)
-_ANY_OTHER = Format("any other", ())
+_BARE_ROWS = Format("bare rows", markers=(), rigs=bare_rows.name_rows)
+_ANY_OTHER = Format("any other", markers=())
 
 _UNIT_NAMES = {"mm": "mm|millimet(er|re)s?", "cm": "cm|centimet(er|re)s?", "m": "m|met(er|re)s?"}
 _BETWEEN_CAMERAS = (
@@ -125,7 +126,9 @@ def _with_eye(facts: Facts, path: Path) -> Facts:
 def _eye_in_file_name(path: Path) -> int | None:
     """As in `left.yaml`, `calib_R.json` or `cam0/sensor.yaml`. A file called `R.npy` holds the rotation."""
     words = re.split(r"[\W_]+", path.stem.lower())
-    marks = {side_in(path.stem), *words[1:]} | ({words[0], path.parent.name.lower()} - {"l", "r"})
+    marks = {side_in(path.stem), path.parent.name.lower(), *words}
+    if len(words) == 1:
+        marks -= {"l", "r"}
     is_left, is_right = bool(marks & {"left", "l", "cam0"}), bool(marks & {"right", "r", "cam1"})
     if is_left == is_right:
         return None

@@ -1,139 +1,85 @@
 """What a calibration's keys stand for, under the names that tools and people give them."""
 
 import re
-from dataclasses import dataclass, field
 from functools import cache
-
-import numpy as np
+from typing import NamedTuple
 
 from fathomer.core.arrays import Array
-from fathomer.core.errors import InputError
 from fathomer.depth.geometry.formats.entries import Entries
+from fathomer.depth.geometry.formats.facts import LEFT, MILLIMETRES, RIGHT, TEXT, Fact, Facts, plain
 from fathomer.depth.geometry.lenses import COEFFICIENT_COUNTS
 
-LEFT, RIGHT = 0, 1
-MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
-TEXT = ()  # a role that holds no numbers
-_COEFFICIENTS = COEFFICIENT_COUNTS["standard"]
-_LEFT_TO_RIGHT = "lr|l2r|lefttoright|12"
 
-# A role, a pattern of its names, and how many numbers it holds. Names are in lower case without punctuation, and
-# without the word or number that says which camera is meant. One name can have several roles: K1 is a matrix if it has
-# nine numbers, and a coefficient if it has one.
-ROLES: list[tuple[str, str, tuple[int, ...]]] = [
-    ("matrix", r"k|kk|m|(cam(era)?|intrinsics?|k)?(matrix|mats?|mtx)|intrinsics?|cm|cam(era)?", (9, 12)),
-    ("fx fy cx cy", r"intrinsics?", (4,)),
-    ("focal", r"f|fc|focal(length)?", (1, 2)),
-    ("centre", r"c|cc|principalpoint", (2,)),
-    ("fx", r"fx|fcx|focal(length)?x", (1,)),
-    ("fy", r"fy|fcy|focal(length)?y", (1,)),
-    ("cx", r"cx|ccx|ppx", (1,)),
-    ("cy", r"cy|ccy|ppy", (1,)),
-    ("distortion", r"d|k|kc|dc|coeffs", _COEFFICIENTS),
-    ("distortion", r"(lens|cam(era)?)?dist(ortion)?s?(co?ef+(icient)?s?|param(eter)?s|mtx|matrix)?", _COEFFICIENTS),
-    ("radial", r"radial(distortion)?", (2, 3)),
-    ("tangential", r"tangential(distortion)?", (2,)),
-    *((name, name, (1,)) for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2")),
-    ("lens model", r"(distortion|lens)(model|type)|lens", TEXT),
-    ("camera model", r"camera(model|type)|model(type)?", TEXT),
-    ("rotation", rf"(stereo|extrinsic)?(r|rot|rotation)(matrix|mat|{_LEFT_TO_RIGHT})?", (9,)),
-    ("rotation vector", rf"om|(stereo|extrinsic)?(r|rot|rotation|omega)(vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
-    ("translation", rf"(stereo|extrinsic)?(t|trans|translation)(matrix|mat|vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
-    ("pose", r"rt|pose|extrinsics?(matrix)?|l2r|tcncnm1|tc2c1", (12, 16)),
-    ("inverse pose", r"tc1c2|tlr", (12, 16)),
-    ("pose from body", r"tcamimu", (16,)),
-    ("pose in body", r"tbs", (16,)),
-    ("rectification", r"rrect|rect(ification)?(matrix)?", (9,)),
-    ("projection", r"p|prect|proj(ection)?(matrix|mats?|mtx)?", (12,)),
-    ("baseline", r"baseline|stereob", (1,)),
-    ("baseline times focal", r"bf", (1,)),
-    ("disparity offset", r"doffs", (1,)),
-    ("unit", r"(world|length)?units?", TEXT),
-    ("size", r"(image|img|frame)(size|shape)|size|resolution|dim|s", (2, 3)),
-    ("width", r"(image|img|frame)?width|resx|nx", (1,)),
-    ("height", r"(image|img|frame)?height|resy|ny", (1,)),
-    ("rectified size", r"srect", (2,)),
-    ("left folder", r"leftfolder", TEXT),
+class Role(NamedTuple):
+    """One thing that a calibration can state.
+
+    One key can suit several roles: K1 is a matrix if it has nine numbers, and a coefficient if it has one.
+    """
+
+    name: str
+    keys: str  # a pattern, in lower case without punctuation, and without the word or number that names a camera
+    counts: tuple[int, ...]  # how many numbers it can hold
+
+
+_MATRIX = "(matrix|mats?|mtx)"
+_COEFFICIENTS = "(co?ef+(icient)?s?|param(eter)?s|matrix|mtx)"
+_OF_RIG = "(stereo|extrinsic)"
+_LEFT_TO_RIGHT = "(lr|l2r|lefttoright|12)"
+
+ROLES = [
+    # A camera's intrinsics, whole or in parts
+    Role("matrix", f"k|kk|m|cm|cam|camera|intrinsics?|(k|cam|camera|intrinsics?)?{_MATRIX}", (9, 12)),
+    Role("fx fy cx cy", "intrinsics?", (4,)),
+    Role("focal", "f|fc|focal(length)?", (1, 2)),
+    Role("centre", "c|cc|principalpoint", (2,)),
+    Role("fx", "fx|fcx|focal(length)?x", (1,)),
+    Role("fy", "fy|fcy|focal(length)?y", (1,)),
+    Role("cx", "cx|ccx|ppx", (1,)),
+    Role("cy", "cy|ccy|ppy", (1,)),
+    # Its lens
+    Role(
+        "distortion",
+        f"d|k|kc|dc|coeffs|(lens|cam|camera)?dist(ortion)?s?{_COEFFICIENTS}?",
+        COEFFICIENT_COUNTS["standard"],
+    ),
+    Role("radial", "radial(distortion)?", (2, 3)),
+    Role("tangential", "tangential(distortion)?", (2,)),
+    *(Role(name, name, (1,)) for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2")),
+    Role("lens model", "lens|(distortion|lens)(model|type)", TEXT),
+    Role("camera model", "camera(model|type)|model(type)?", TEXT),
+    # Where the second camera is
+    Role("rotation", f"{_OF_RIG}?(r|rot|rotation)({_MATRIX}|{_LEFT_TO_RIGHT})?", (9,)),
+    Role("rotation vector", f"om|{_OF_RIG}?(r|rot|rotation|omega)(vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
+    Role("translation", f"{_OF_RIG}?(t|trans|translation)(vec|vector|{_MATRIX}|{_LEFT_TO_RIGHT})?", (3,)),
+    Role("pose", "rt|pose|extrinsics?(matrix)?|l2r|tc2c1|tcncnm1", (12, 16)),  # the last is Kalibr's T_cn_cnm1
+    Role("inverse pose", "tc1c2|tlr", (12, 16)),  # ORB-SLAM3's T_c1_c2 and Tlr
+    Role("pose from body", "tcamimu", (16,)),  # Kalibr's T_cam_imu
+    Role("pose in body", "tbs", (16,)),  # EuRoC's T_BS
+    Role("unit", "(world|length)?units?", TEXT),
+    # The rectified rig
+    Role("rectification", "rrect|rect(ification)?(matrix)?", (9,)),
+    Role("projection", f"p|prect|proj(ection)?{_MATRIX}?", (12,)),
+    Role("baseline", "baseline|stereob", (1,)),  # ORB-SLAM3's Stereo.b
+    Role("baseline times focal", "bf", (1,)),
+    Role("disparity offset", "doffs", (1,)),
+    # The frames
+    Role("size", "s|dim|size|resolution|(image|img|frame)(size|shape)", (2, 3)),
+    Role("width", "nx|resx|(image|img|frame)?width", (1,)),
+    Role("height", "ny|resy|(image|img|frame)?height", (1,)),
+    Role("rectified size", "srect", (2,)),  # KITTI's S_rect
+    Role("left folder", "leftfolder", TEXT),
 ]
 
-_CAMERA = r"(?:cam(?:era)?)?(?P<{}>left|right|l|r|\d\d?)(?:cam(?:era)?)?"
-_UNIT = r"(?P<unit>mm|cm|m|px)"
-_OTHER_SUBJECTS = re.compile(r"board|pattern|target|viewer|roi|error")  # sections whose sizes are not the camera's
+_CAMERA = r"(?:cam|camera)?(?P<camera>left|right|l|r|\d\d?)(?:cam|camera)?"
+_UNIT = "(?P<unit>mm|cm|m|px)"
+_OTHER_SUBJECTS = re.compile("board|pattern|target|viewer|roi|error")  # sections whose sizes are not the camera's
+_EYES_BY_WORD = {"left": LEFT, "l": LEFT, "right": RIGHT, "r": RIGHT}
 
 
-@dataclass(frozen=True)
-class Fact:
-    """One entry in one role."""
-
-    key: str
-    value: Array | str
-    counts: tuple[int, ...]  # how many numbers the role holds
-    origin: object
-    units: tuple[str, ...] = ()  # that a length in it may be in; none if nothing says
-
-    @property
-    def fits(self) -> bool:
-        """Whether the value is of the kind that the role holds."""
-        if isinstance(self.value, str):
-            return self.counts == TEXT
-        return self.value.size in self.counts
-
-    @property
-    def numbers(self) -> Array:
-        """The value as a flat array. One that does not fit its role is refused here, when it is first needed."""
-        if isinstance(self.value, str):
-            cause = f"{self.key} is not a number or a list of numbers ({self.value[:40]!r})"
-            raise InputError(self.origin, cause, "Correct it")
-        if not self.fits:
-            cause = f"{self.key} has {self.value.size} numbers instead of {' or '.join(map(str, self.counts))}"
-            raise InputError(self.origin, cause, "Correct it, with points for decimals")
-        if not (np.abs(self.value) < 1e9).all():
-            raise InputError(self.origin, f"{self.key} holds a value that is not a usable number", "Calibrate again")
-        return self.value.ravel()
-
-
-@dataclass
-class Facts:
-    """What one or more files state, by role and eye. The eye is None where a key names no camera."""
-
-    known: dict[tuple[str, int | None], Fact] = field(default_factory=dict)
-    others: Entries = field(default_factory=dict)  # the entries that have no role
-
-    def add(self, role: str, eye: int | None, fact: Fact) -> None:
-        """Two keys may have one role only if they agree. One that fits the role displaces one that does not."""
-        earlier = self.known.get((role, eye))
-        if earlier is None or (fact.fits and not earlier.fits):
-            self.known[role, eye] = fact
-        elif fact.fits and not np.array_equal(np.ravel(earlier.value), np.ravel(fact.value)):
-            origin = fact.origin if fact.origin == earlier.origin else f"{earlier.origin}, {fact.origin}"
-            cause = f"{earlier.key} and {fact.key} disagree on the {role}"
-            raise InputError(origin, cause, "Name one rig's files with --calibration, each value in them once")
-
-    def get(self, role: str, *eyes: int | None) -> Fact | None:
-        """The fact for the first of these eyes that has one; by default, the one that names no camera."""
-        for eye in eyes or (None,):
-            if (role, eye) in self.known:
-                return self.known[role, eye]
-        return None
-
-    def numbers(self, role: str, *eyes: int | None) -> Array | None:
-        """As `get`, for the fact's numbers."""
-        fact = self.get(role, *eyes)
-        return None if fact is None else fact.numbers
-
-    def text(self, role: str, *eyes: int | None) -> str:
-        """As `get`, for text, in lower case without punctuation. It is empty if there is none."""
-        fact = self.get(role, *eyes)
-        return plain(fact.value) if fact is not None and isinstance(fact.value, str) else ""
-
-
-def plain(name: str) -> str:
-    """In lower case, without spaces and punctuation.
-
-    >>> plain("Camera-0.Dist_Coeffs")
-    'camera0distcoeffs'
-    """
-    return re.sub(r"[\W_]", "", name.lower())
+class _Finding(NamedTuple):
+    role: str
+    camera: str | None  # the word or number in the key
+    fact: Fact
 
 
 def side_in(name: str) -> str | None:
@@ -145,28 +91,33 @@ def side_in(name: str) -> str | None:
 def find_roles(entries: Entries, origin: object) -> Facts:
     """The entries of one file by their roles.
 
+    >>> import numpy as np
     >>> list(find_roles({"mtxL": np.eye(3), "right.dist": np.zeros(5), "T": np.ones(3)}, "a file").known)
     [('matrix', 0), ('distortion', 1), ('translation', None)]
     """
     facts = Facts()
-    found: list[tuple[str, str | None, Fact]] = []
+    findings: list[_Finding] = []
     for key, value in entries.items():
-        roles = _roles_of(key, value, origin)
-        found += roles
-        if not any(fact.fits for _, _, fact in roles):
+        of_key = _roles_of(key, value, origin)
+        findings += of_key
+        if not any(finding.fact.fits for finding in of_key):
             facts.others[key] = value
-    numbers = {int(camera) for _, camera, fact in found if camera and camera.isdecimal() and fact.fits}
-    first = 0 if 0 in numbers else 1
-    eyes = {None: None, "left": LEFT, "l": LEFT, "right": RIGHT, "r": RIGHT, first: LEFT, first + 1: RIGHT}
-    for role, camera, fact in found:
-        name = int(camera) if camera and camera.isdecimal() else camera
-        if name in eyes:  # further cameras of a larger rig are left out
-            facts.add(role, eyes[name], fact)
+    counts_from_zero = any(finding.camera in ("0", "00") and finding.fact.fits for finding in findings)
+    for role, camera, fact in findings:
+        eye = None if camera is None else _eye_of(camera, counts_from_zero)
+        if eye in (LEFT, RIGHT, None):  # further cameras of a larger rig are left out
+            facts.add(role, eye, fact)
     return facts
 
 
-def _roles_of(key: str, value: Array | str, origin: object) -> list[tuple[str, str | None, Fact]]:
-    """The first role that a key and its value fit, and the camera that it names.
+def _eye_of(camera: str, counts_from_zero: bool) -> int:
+    if camera in _EYES_BY_WORD:
+        return _EYES_BY_WORD[camera]
+    return int(camera) if counts_from_zero else int(camera) - 1
+
+
+def _roles_of(key: str, value: Array | str, origin: object) -> list[_Finding]:
+    """The first role that a key and its value fit.
 
     If only the key fits, all its roles are returned, so that the value is refused wherever it would have counted.
     """
@@ -174,31 +125,34 @@ def _roles_of(key: str, value: Array | str, origin: object) -> list[tuple[str, s
     if any(_OTHER_SUBJECTS.search(section) for section in sections):
         return []
     section_cameras = [camera for camera in map(_camera_of_section, sections) if camera]
-    camera_of_section = section_cameras[-1] if section_cameras else None
+    section_camera = section_cameras[-1] if section_cameras else None
     spellings = [name, sections[-1] + name] if sections else [name]  # as in "Stereo.b" and "distortion.left"
     misfits = []
     for spelling in spellings:
-        for role, pattern, counts in _patterns():
+        for role, pattern in _patterns():
             match = pattern.fullmatch(spelling)
             if match is None:
                 continue
-            parts = match.groupdict()
-            camera = parts.get("before") or parts.get("after") or camera_of_section
-            units = (parts["unit"],) if parts.get("unit") in MILLIMETRES else ()
-            fact = Fact(key, value, counts, origin, units)
+            named = match.groupdict()
+            units = (named["unit"],) if named.get("unit") in MILLIMETRES else ()
+            fact = Fact(key, value, role.counts, origin, units)
+            finding = _Finding(role.name, named.get("camera", section_camera), fact)
             if fact.fits:
-                return [(role, camera, fact)]
-            misfits.append((role, camera, fact))
+                return [finding]
+            misfits.append(finding)
     return misfits
 
 
 def _camera_of_section(section: str) -> str | None:
-    numbered = re.fullmatch(r"(?:cam[a-z]*)?(\d\d?)|([lr])", section)
-    return numbered[1] or numbered[2] if numbered else side_in(section)
+    """As in `cam0`, `CameraParameters1`, `L`, `StereoLeft`, or a place in a list."""
+    short = re.fullmatch(r"(?:cam[a-z]*)?(?P<number>\d\d?)|(?P<letter>[lr])", section)
+    if short is None:
+        return side_in(section)
+    return short["number"] or short["letter"]
 
 
 @cache
-def _patterns() -> list[tuple[str, re.Pattern[str], tuple[int, ...]]]:
-    """Every role's bare name comes before any with a camera, so that "rot" is never the right camera's "ot"."""
-    forms = ["(?:{})", _CAMERA.format("before") + "(?:{})", "(?:{})" + _CAMERA.format("after"), "(?:{})" + _UNIT]
-    return [(role, re.compile(form.format(names)), counts) for form in forms for role, names, counts in ROLES]
+def _patterns() -> list[tuple[Role, re.Pattern[str]]]:
+    """Every role's bare keys come before any with a camera, so that RT is a pose and not the right camera's T."""
+    affixes = [("", ""), (_CAMERA, ""), ("", _CAMERA), ("", _UNIT)]
+    return [(role, re.compile(f"{before}(?:{role.keys}){after}")) for before, after in affixes for role in ROLES]
