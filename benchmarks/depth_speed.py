@@ -1,4 +1,6 @@
-"""Prediction speed at 256x512, what reduced precision changes, and the cost of a video and of one image."""
+"""One-eye prediction: its speed at 256x512, the cost of one image, and what reduced precision changes."""
+
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,56 +23,49 @@ with torch.no_grad():
 print(time.perf_counter() - begun)
 """
 
-with scratch() as folder:
-    footage = fathomer.depth.simulate_stereo(folder / "footage", 3, 2, (512, 256))
-    file = footage / "left" / "00000.png"
-    frame = as_image(file)
-    for preset, steps in (("fast", 30), ("resnet18-unet", 3), ("paper-ssim", 3)):
-        fathomer.depth.train(
-            footage,
-            folder / preset,
-            preset=preset,
-            steps=steps,
-            config={"training": {"batch_size": 2, "validations": 1}},
-        )
-    engines = ["onnxruntime", "torch" if has_cuda() else "openvino"]
-    models = {
-        (name, engine): fathomer.load_depth(folder / name, engine)
-        for name in ("fast", "resnet18-unet", "paper-ssim")
-        for engine in engines
-    }
-    plain = DepthNetwork.load(models["paper-ssim", engines[0]].folder).eval()
+STEPS = {"fast": 30, "resnet18-unet": 3, "paper-ssim": 3}
+QUICK = {"training": {"batch_size": 2, "validations": 1}}
+ENGINES = ("onnxruntime", "torch" if has_cuda() else "openvino")
+
+
+def whole_calls(folder, frame):
+    models = {(preset, engine): fathomer.load_depth(folder / preset, engine) for preset in STEPS for engine in ENGINES}
+    plain = torch.no_grad()(DepthNetwork.load(models["paper-ssim", ENGINES[0]].folder).eval())
     tensor = torch.from_numpy(frame).permute(2, 0, 1)[None].contiguous() / 255
-    calls = {key: lambda model=model: model.predict(frame) for key, model in models.items()}
-    seconds = side_by_side(
-        {("paper-ssim", "plain fp32 PyTorch, network only"): torch.no_grad()(lambda: plain(tensor)), **calls}
-    )
+    baseline = ("paper-ssim", "plain fp32 PyTorch, network only")
+    calls = {baseline: partial(plain, tensor)} | {key: partial(model.predict, frame) for key, model in models.items()}
+    seconds = side_by_side(calls)
     header("preset", "engine", "whole predict call, ms", "times the paper in plain PyTorch")
     for key, value in seconds.items():
-        row(*key, 1000 * value, next(iter(seconds.values())) / value)
+        row(*key, 1000 * value, seconds[baseline] / value)
 
+
+def start_up(folder, file):
+    predicting = min(command("depth", "predict", folder / "fast", file, "--out", folder / "out")[0] for _ in range(3))
+    importing = min(run_python("-c", "import torch")[0] for _ in range(3))
     header("start-up included", "seconds")
-    row(
-        "fathomer depth predict, one image",
-        min(command("depth", "predict", folder / "fast", file, "--out", folder / "out")[0] for _ in range(3)),
-    )
-    row(
-        "import torch, plus one paper forward pass",
-        min(run_python("-c", "import torch")[0] for _ in range(3)) + float(run_python("-c", PLAIN)[2]),
-    )
+    row("fathomer depth predict, one image", predicting)
+    row("import torch, plus one paper forward pass", importing + float(run_python("-c", PLAIN)[2]))
 
-    header("preset", "has an int8 copy", f"median change in disparity on {engines[1]}, %", "largest, %")
+
+def reduced_precision(folder):
+    header("preset", f"median change in disparity on {ENGINES[1]}, %", "largest, %")
     real = data("stereo/hamlyn-6")
     for preset in ("fast", "paper-ssim"):
-        config = {"training": {"batch_size": 2, "validations": 1}}
-        model = fathomer.depth.train(
-            real, folder / f"real-{preset}", preset=preset, steps=120, frames=":20", config=config
-        )
-        exact, reduced = (
-            np.array(
-                [one.disparity for one in fathomer.load_depth(model.path, engine).stream(real / "left", frames="20:")]
-            )
-            for engine in engines
-        )
-        change = np.nanpercentile(100 * np.abs(reduced / exact - 1), [50, 100])
-        row(preset, "depth-int8.onnx" in model.manifest.checksums, *change)
+        out = folder / f"real-{preset}"
+        fathomer.depth.train(real, out, preset=preset, steps=120, frames=":20", config=QUICK)
+        disparities = []
+        for engine in ENGINES:
+            results = fathomer.load_depth(out, engine).stream(real / "left", frames="20:")
+            disparities.append(np.array([result.disparity for result in results]))
+        exact, reduced = disparities
+        row(preset, *np.nanpercentile(100 * np.abs(reduced / exact - 1), [50, 100]))
+
+
+with scratch() as folder:
+    footage = fathomer.depth.simulate_stereo(folder / "footage", 3, 2, (512, 256))
+    for preset, steps in STEPS.items():
+        fathomer.depth.train(footage, folder / preset, preset=preset, steps=steps, config=QUICK)
+    whole_calls(folder, as_image(footage / "left" / "00000.png"))
+    start_up(folder, footage / "left" / "00000.png")
+    reduced_precision(folder)

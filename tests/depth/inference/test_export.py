@@ -52,9 +52,9 @@ def test_an_export_gives_what_predict_gives_and_names_no_file(request, exporter,
         depth, uncertainty, disparity, _ = (output[0] for output in graph(image[None]))
         result = model.predict(image)
         hidden_shares.append(np.isnan(result.depth).mean())
-        np.testing.assert_array_equal(np.isnan(depth), np.isnan(result.depth))
-        assert relative_error(depth, result.depth) < 0.02 and relative_error(disparity, result.disparity) < 0.02
-        assert relative_error(uncertainty, result.uncertainty) < 0.05
+        np.testing.assert_allclose(depth, result.depth, rtol=0.01)  # NaN must meet NaN
+        np.testing.assert_allclose(disparity, result.disparity, rtol=0.01)
+        assert relative_error(uncertainty, result.uncertainty) < 0.02
     assert hidden_shares == pytest.approx([0.22, 0.06, 0], abs=0.01)
     for private in ("Patient", "footage", ".png", ".py", sys.prefix, str(Path(fathomer.__file__).parent)):
         assert private.encode() not in file.read_bytes()

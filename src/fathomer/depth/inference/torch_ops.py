@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from fathomer.core.arrays import Array, Size
 
-_LUMA = (0.299, 0.587, 0.114)
+_MOST_HALVINGS = 4  # enough for an 8K frame
 
 
 class TorchOps:
@@ -23,18 +23,23 @@ class TorchOps:
         return values.shape[-1], values.shape[-2]
 
     def shrink(self, image: Tensor, size: Size) -> Tensor:
-        # A graph cannot halve a frame as often as its size needs, so a large one is averaged from twice the size.
-        width, height = size
-        averaged = _rounded(functional.avg_pool2d(self.interpolate(image, (2 * width, 2 * height)), 2))
-        is_large = image.new_ones(()) * image.shape[-1] >= 2 * width
-        return torch.where(is_large, averaged, self.interpolate(image, size))
+        # `io.images.resize` halves a frame while it stays large enough. A graph cannot branch on the frame's size,
+        # so it makes every number of halvings, and keeps the last that would have been made.
+        result, one = self.interpolate(image, size), image.new_ones(())
+        for _ in range(_MOST_HALVINGS):
+            width, height = self.size(image)
+            is_large = (one * width >= 2 * size[0]) & (one * height >= 2 * size[1])
+            image = self.interpolate(image, (width // 2, height // 2))
+            result = torch.where(is_large, self.interpolate(image, size), result)
+        return result
 
     def blur(self, image: Tensor) -> Tensor:
         padded = functional.pad(image, (1, 1, 1, 1), mode="replicate")
         return _rounded(functional.avg_pool2d(padded, 3, stride=1))
 
     def grey(self, image: Tensor) -> Tensor:
-        return _rounded((image * image.new_tensor(_LUMA)[:, None, None]).sum(1))
+        red, green, blue = image.unbind(1)
+        return _rounded(0.299 * red + 0.587 * green + 0.114 * blue)
 
     def brightest_channel(self, image: Tensor) -> Tensor:
         return image.amax(1)
