@@ -51,10 +51,10 @@ def ms_each(items):
 
 
 def long_video(folder, frames, predicting_ms):
-    video, packed = folder / "long.mp4", np.hstack(enlarged_pair("stereo/opencas"))
+    video, eyes = folder / "long.mp4", enlarged_pair("stereo/opencas")
     with video_writer(video, 25) as append:
         for number in range(frames):
-            append(np.roll(packed, number % 40, axis=0))
+            append(np.hstack([np.roll(eye, number % 40, axis=1) for eye in eyes]))
     decoding_ms = ms_each(open_stream(video).frames)
     streaming_ms = ms_each(fathomer.load_stereo().stream(video, **RIG))
     options = "--focal-px", RIG["focal_px"], "--baseline-mm", RIG["baseline_mm"], "--save", "video,page"

@@ -64,6 +64,9 @@ class ImageOps(Protocol):
     def pad(self, mask: Map, margin: int) -> Map:
         """A mask with false pixels added on every side."""
 
+    def divide(self, number: float, values: Map) -> Map:
+        """A number over each value. The map itself may be changed."""
+
     def hide(self, values: Map, mask: Map) -> Map:
         """The map with NaN under a mask. The map itself may be changed."""
 
@@ -118,6 +121,9 @@ class OpenCvOps:
 
     def pad(self, mask: Array, margin: int) -> Array:
         return np.pad(mask, margin)
+
+    def divide(self, number: float, values: Array) -> Array:
+        return np.divide(number, values, out=values)
 
     def hide(self, values: Array, mask: Array) -> Array:
         np.copyto(values, np.nan, where=mask)

@@ -62,13 +62,13 @@ def picture_maps(estimate: Estimate, hidden: Map, calibration: Calibration | Non
     rig, zoom = calibration.rig, size[0] / calibration.size[0]
     parallax = disparity + rig.disparity_offset_px * zoom
     parallax = ops.hide(parallax, hidden | (parallax <= 0))  # such rays do not meet in front of the rig
-    depth = rig.focal_px * rig.baseline_mm * zoom / parallax
+    uncertainty /= parallax  # depth and parallax have the same relative error
+    # Working in place spares arrays of the picture's size, which take longer to allocate than to compute.
+    depth = ops.divide(rig.focal_px * rig.baseline_mm * zoom, parallax)
     if calibration.raw is not None:
-        map_size = _fixed_size(estimate.disparity, ops)
+        map_size = _fixed_size(estimate.deviation, ops)
         _, raw_over_rectified = unrectifying_maps(calibration.resized(map_size), map_size)
         depth *= ops.interpolate(ops.constant(raw_over_rectified), size)
-    # Depth and parallax have the same relative error. Working in place spares two arrays of the picture's size.
-    uncertainty /= parallax
     uncertainty *= depth
     return Maps(disparity, depth, uncertainty)
 

@@ -79,6 +79,9 @@ class TorchOps:
     def pad(self, mask: Tensor, margin: int) -> Tensor:
         return functional.pad(mask.float(), (margin, margin, margin, margin)) > 0
 
+    def divide(self, number: float, values: Tensor) -> Tensor:
+        return number / values
+
     def hide(self, values: Tensor, mask: Tensor) -> Tensor:
         return values.masked_fill(mask, torch.nan)
 
