@@ -4,12 +4,14 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.depth.two_eyes.maps import chosen, square, wide_mean
+from fathomer.depth.two_eyes.maps import chosen, square, wide_mean, without_islands
 
 _SURROUNDINGS_SIGMA = 16  # pixels
-_CLEAR_GLARE = 0.3
+_CLEAR_GLARE = 0.4  # of the range of grey levels
 _REACH = 7  # pixels around a highlight that are matched with it
+_LEAST_AREA = 150  # pixels; a smaller patch of matches that is left beside a pit is part of it
 _PIT_RADIUS = 12  # pixels
+_DEEPEST_SHARE = 0.5
 _PIT_DEPTH = 1.5  # pixels of disparity
 
 
@@ -25,4 +27,8 @@ def reflections(glare: Array, disparity: Array, matched: Array) -> Array:
     near_highlight = cv2.dilate(glare, square(_REACH)) > _CLEAR_GLARE
     believed = chosen(matched, disparity, np.full_like(disparity, disparity.min()))
     without_pits = cv2.morphologyEx(believed, cv2.MORPH_CLOSE, square(_PIT_RADIUS))
-    return near_highlight & (without_pits - believed > _PIT_DEPTH)
+    depth = without_pits - believed
+    # A reflection in a flat or bulging surface is at most twice as far as the surface. Anything farther is a real gap.
+    pits = near_highlight & (depth > _PIT_DEPTH) & (~matched | (depth < _DEEPEST_SHARE * np.abs(without_pits)))
+    specks = matched & ~without_islands(disparity, matched & ~pits, _LEAST_AREA)
+    return pits | (specks & cv2.dilate((pits & matched).view(np.uint8), square(_REACH)).view(bool))

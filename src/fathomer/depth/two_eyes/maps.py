@@ -7,6 +7,7 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.io.images import resize
 
 TINY = 1e-6  # keeps a division by a sum of weights finite
+SUBPIXELS = 16  # OpenCV counts disparity in sixteenths of a pixel
 _CELL = 4  # pixels
 # A plain central difference is a quarter too small on fine texture, and an alignment step then overshoots.
 _DERIVATIVE = np.array([1, -8, 0, 8, -1], np.float32) / 12
@@ -89,3 +90,12 @@ def _mean_over_pyramid(sums: Array, weights: Array, coarser_weight: float = 0.01
     coarser = _mean_over_pyramid(cv2.pyrDown(sums), cv2.pyrDown(weights), coarser_weight / 4)
     coarser = cv2.pyrUp(coarser, dstsize=sums.shape[::-1])
     return (sums + coarser_weight * coarser) / (weights + coarser_weight)
+
+
+def without_islands(disparity: Array, matched: Array, least_area: int) -> Array:
+    """The matches that belong to a large enough patch, in which neighbours differ by at most a pixel."""
+    none = np.iinfo(np.int16).min
+    sixteenths = (disparity * SUBPIXELS).astype(np.int16)
+    sixteenths[~matched] = none
+    cv2.filterSpeckles(sixteenths, newVal=none, maxSpeckleSize=least_area, maxDiff=SUBPIXELS)
+    return sixteenths != none

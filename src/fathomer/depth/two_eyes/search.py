@@ -7,7 +7,14 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.depth.two_eyes.alignment import Alignment
-from fathomer.depth.two_eyes.maps import correlation, interpolated, resized_mask, weighted_blur
+from fathomer.depth.two_eyes.maps import (
+    SUBPIXELS,
+    correlation,
+    interpolated,
+    resized_mask,
+    weighted_blur,
+    without_islands,
+)
 from fathomer.depth.two_eyes.views import View, seen_from_left
 
 # Disparities as shares of the width. Converging cameras give negative ones.
@@ -17,13 +24,13 @@ _INSTRUMENT_ROOM = 0.15  # an instrument that is too thin for the widest search 
 _RANGE_PERCENTILES = (0.1, 99.95)  # the near end is the more generous, for the tip of an instrument
 _FAR_SHARE = 0.3  # a patch with this much less disparity than the far end of the scene is suspect,
 _LEAST_FAR_AREA = 0.02  # unless it covers this share of the frame
-_RANGE_MARGIN = 3  # pixels
+_RANGE_MARGIN = 6  # pixels
 _LEAST_SURVEYED = 0.05  # of the picture; dark organs give 0.3
 _ROW_ERROR_STEPS = 2
 _CORRELATION_SIGMA = 2.0  # pixels
 _CLEAR_CORRELATION = 0.6
 _LEAST_FAINT_AREA = 120  # pixels; noise in dark tissue makes smaller patches, but no clear ones
-_SUBPIXELS = 16  # OpenCV counts disparity in sixteenths of a pixel, and searches 16 disparities at a time
+_SEARCH_STEP = 16  # OpenCV searches this many disparities at a time
 
 
 @dataclass(frozen=True)
@@ -96,15 +103,15 @@ def search_closely(left: View, right: View, found: Survey) -> tuple[Array, Array
     matched = unique & (alike | as_surveyed) & found.shared & _usable_in_both(left, right, disparity)
     if found.matched.sum() < _LEAST_SURVEYED * left.usable.sum():
         matched &= as_surveyed  # the range is then a guess, and within a narrow range any texture finds a likeness
-    clear = _without_islands(disparity, matched & (similarity > _CLEAR_CORRELATION), _FINE.least_area)
-    return disparity, clear | _without_islands(disparity, matched, _LEAST_FAINT_AREA)
+    clear = without_islands(disparity, matched & (similarity > _CLEAR_CORRELATION), _FINE.least_area)
+    return disparity, clear | without_islands(disparity, matched, _LEAST_FAINT_AREA)
 
 
 def _search(left: View, right: View, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:
     disparity, unique = _semi_global(left.contrast, right.contrast, lowest, highest, settings)
     alike = _similarity(left, right, disparity, 0.0) > settings.least_correlation
     matched = unique & alike & _usable_in_both(left, right, disparity)
-    return disparity, _without_islands(disparity, matched, settings.least_area)
+    return disparity, without_islands(disparity, matched, settings.least_area)
 
 
 def _plausible_range(left: View, right: View) -> tuple[float, float]:
@@ -126,7 +133,7 @@ def _without_far_islands(disparity: Array, matched: Array) -> Array:
         return matched
     far_end = np.percentile(disparity[matched], 10)
     plausible = disparity > far_end - _FAR_SHARE * abs(far_end) - 1
-    return (matched & plausible) | _without_islands(disparity, matched, round(_LEAST_FAR_AREA * matched.size))
+    return (matched & plausible) | without_islands(disparity, matched, round(_LEAST_FAR_AREA * matched.size))
 
 
 def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:
@@ -146,7 +153,7 @@ def _shared_pixels(right: View, disparity: Array, matched: Array) -> Array:
 
 def _semi_global(left: Array, right: Array, lowest: float, highest: float, settings: _Pass) -> tuple[Array, Array]:
     """OpenCV's SGBM on two maps that are centred on zero: the disparity, and where it is unique in both eyes."""
-    count = max(1, int(np.ceil((highest - lowest + 1) / _SUBPIXELS))) * _SUBPIXELS
+    count = max(1, int(np.ceil((highest - lowest + 1) / _SEARCH_STEP))) * _SEARCH_STEP
     first = int(np.floor(lowest))
     before, after = max(first + count, 0), max(-first, 0)  # OpenCV leaves this many columns unmatched
 
@@ -166,7 +173,7 @@ def _semi_global(left: Array, right: Array, lowest: float, highest: float, setti
         mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
     )
     sixteenths = matcher.compute(padded(left), padded(right))[:, before : before + left.shape[1]]
-    disparity = sixteenths.astype(np.float32) / _SUBPIXELS
+    disparity = sixteenths.astype(np.float32) / SUBPIXELS
     return disparity, disparity >= first
 
 
@@ -176,12 +183,3 @@ def _similarity(left: View, right: View, disparity: Array, row_error: Array | fl
 
 def _usable_in_both(left: View, right: View, disparity: Array) -> Array:
     return left.usable & seen_from_left(right.usable, disparity)
-
-
-def _without_islands(disparity: Array, matched: Array, least_area: int) -> Array:
-    """The matches that belong to a large enough patch, in which neighbours differ by at most a pixel."""
-    none = np.iinfo(np.int16).min
-    sixteenths = (disparity * _SUBPIXELS).astype(np.int16)
-    sixteenths[~matched] = none
-    cv2.filterSpeckles(sixteenths, newVal=none, maxSpeckleSize=least_area, maxDiff=_SUBPIXELS)
-    return sixteenths != none

@@ -17,7 +17,7 @@ class ErrorWeights(Settings):
     blank: NonNegativeFloat  # little texture that both eyes share
     highlight: NonNegativeFloat  # a reflection, which lies at another depth than its surface
     roughness: NonNegativeFloat  # a shape so small that smoothing has changed it, or noise has made it
-    edge: NonNegativeFloat  # a depth edge nearby, around which the eyes disagree
+    edge: NonNegativeFloat  # a depth edge, which may lie a pixel or two to either side
     occlusion: NonNegativeFloat  # unmatched pixels between surfaces at different depths
     gap: NonNegativeFloat  # the distance to the nearest match
 

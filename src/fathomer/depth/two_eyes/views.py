@@ -14,7 +14,7 @@ from fathomer.io.images import resize
 
 _CONTRAST_SIGMA = 2.0  # pixels
 _RIM = 2  # pixels; the picture's outline is in the same place in both eyes, so it must not be matched
-_SHADING_SIGMA = 6.0  # pixels
+_SHADING_SIGMA = 5.0  # pixels
 # Differences in the root of the grey level. In a bright image, they are about 12 and 30 grey levels.
 _OUTLIER_LEVEL = 0.6
 _STRONG_LEVEL = 1.6
