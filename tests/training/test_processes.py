@@ -120,3 +120,17 @@ def test_two_nodes_train_and_resume_after_a_worker_is_killed(task, footage, pair
     outputs = [node.communicate(timeout=240) for node in nodes]
     assert [node.returncode for node in nodes] == [0, 0], outputs
     assert fathomer.info(tmp_path / "m")["training"]["steps"] == 40 and "step 4:" not in outputs[0][1]
+
+
+@pytest.mark.slow
+def test_sigterm_to_the_parent_of_several_processes_saves_the_run(footage, tmp_path):
+    config = config_file(tmp_path, merged(TINY_DEPTH, {"training": {"validations": 1000}}))
+    out = tmp_path / "m"
+    parent = fathomer_process(
+        "depth", "train", footage, "--out", out, "--config", config, "--steps", 5000, "--devices", 2
+    )
+    wait_for(out / "checkpoint.pt", [parent])
+    parent.terminate()
+    _, errors = parent.communicate(timeout=240)
+    assert parent.returncode == 130 and "Traceback" not in errors, errors
+    assert "was interrupted" in (out / "report.html").read_text()

@@ -47,7 +47,7 @@ def placement(launch: Launch, devices: int, mixed_precision: bool) -> dict[str, 
     accelerator = _accelerator(alone=launch.launcher is None and devices == 1)
     if accelerator == "cuda" and not launch.has_own_gpus:
         _require_gpus(on_this_node, launch)
-    arguments = {
+    arguments: dict[str, Any] = {
         "accelerator": accelerator,
         "precision": _mixed_precision(accelerator) if mixed_precision else "32-true",
         "benchmark": True if accelerator == "cuda" else None,

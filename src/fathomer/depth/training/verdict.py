@@ -110,7 +110,7 @@ class HeldOutErrors:
         if self.fixed_map is not None and not self._beats(self.fixed_map):
             return None, (
                 f"One fixed map, whatever the picture, is {self.fixed_map} off, so this does not show that the model "
-                "reads the scene. Train on footage in which the scene changes more."
+                "reads the scene. Train for longer, on footage in which the scene changes more."
             )
         if self.pairs < _FEWEST_TELLING_PAIRS:
             return None, "So few pairs cannot show which is better. Test it on other footage with `depth evaluate`."
