@@ -5,7 +5,7 @@ import sys
 import cv2
 import numpy as np
 from common import data, header, row, scratch, side_by_side
-from depth_stereo_peers import PEERS
+from depth_stereo_peers import PEERS, opencv_sgbm
 
 import fathomer
 from fathomer.depth.data.truth import read_fixed_point, read_pfm
@@ -101,18 +101,7 @@ def others():
 def speed():
     files = [data(f"stereo/hamlyn-6/{eye}/551.png") for eye in ("left", "right")]
     left, right = (cv2.resize(as_image(file), (1280, 1024), interpolation=cv2.INTER_CUBIC) for file in files)
-    opencv = cv2.StereoSGBM_create(
-        minDisparity=0,
-        numDisparities=160,
-        blockSize=5,
-        P1=600,
-        P2=2400,
-        disp12MaxDiff=1,
-        uniquenessRatio=10,
-        speckleWindowSize=100,
-        speckleRange=2,
-        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,  # its fastest, and the only one that uses several cores
-    )
+    opencv = opencv_sgbm(minDisparity=0, numDisparities=160, P1=600, P2=2400)
     seconds = side_by_side(
         {
             "Fathomer, the whole `predict` call": lambda: STEREO.predict(left, right, focal_px=770, baseline_mm=5),

@@ -10,6 +10,12 @@ from fathomer.depth.matching import sgbm
 TUNED_WIDTH = 360
 
 
+def opencv_sgbm(**settings):
+    """With the usual checks on its matches, in the fastest mode, which is the only one that uses several cores."""
+    checks = {"disp12MaxDiff": 1, "uniquenessRatio": 10, "speckleWindowSize": 100, "speckleRange": 2}
+    return cv2.StereoSGBM_create(blockSize=5, mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY, **checks, **settings)
+
+
 def filled_from_nearest(disparity):
     nearest = distance_transform_edt(np.isnan(disparity), return_distances=False, return_indices=True)
     return disparity[tuple(nearest)]
@@ -33,19 +39,8 @@ def tuned_sgbm(left, right, lowest_px, highest_px):
     scale = width / TUNED_WIDTH
     size = TUNED_WIDTH, round(height / scale)
     lowest, count = int(lowest_px / scale), 16 * int(np.ceil((highest_px - lowest_px) / scale / 16))
-    matcher = cv2.StereoSGBM_create(
-        minDisparity=lowest,
-        numDisparities=count,
-        blockSize=5,
-        P1=1600,  # these, and the blur below, were the best of four settings on opencas
-        P2=6400,
-        disp12MaxDiff=1,
-        preFilterCap=63,
-        uniquenessRatio=10,
-        speckleWindowSize=100,
-        speckleRange=2,
-        mode=cv2.STEREO_SGBM_MODE_SGBM_3WAY,
-    )
+    # These penalties, and the blur below, were the best of four settings on opencas.
+    matcher = opencv_sgbm(minDisparity=lowest, numDisparities=count, P1=1600, P2=6400, preFilterCap=63)
     margin = lowest + count  # OpenCV leaves this many columns unmatched
     padded = [np.pad(local_contrast(eye, size), ((0, 0), (margin, 0))) for eye in (left, right)]
     disparity = matcher.compute(*padded)[:, margin:].astype(np.float32) / 16

@@ -74,7 +74,8 @@ class Scene:
         self.distance_mm = float(np.exp(rng.uniform(np.log(42), np.log(95))))
         self.height = _folded_height(rng)
         wet_film = self.height + 0.035 * _noise(rng, feature_mm=2)  # its ripples break up the highlights
-        self.slopes = np.dstack(np.gradient(wet_film, _MM_PER_TEXEL)[::-1])
+        slope_y, slope_x = np.gradient(wet_film, _MM_PER_TEXEL)
+        self.slopes = np.dstack([slope_x, slope_y])
         self.albedo = _tissue_albedo(rng)
         self.organs = [_random_organ(rng) for _ in range(rng.integers(3))]
         self.instruments = []

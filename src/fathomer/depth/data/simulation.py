@@ -10,8 +10,7 @@ from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.depth.data.simulated_scene import Scene
 from fathomer.depth.data.simulated_scope import Eye, Scope
-from fathomer.depth.geometry.cameras import Pinhole, ray_image
-from fathomer.depth.geometry.formats import camera_matrix, rectified_parts
+from fathomer.depth.geometry.cameras import Pinhole, camera_matrix, ray_image
 from fathomer.io.files import write_json
 from fathomer.io.images import write_image
 from fathomer.io.results import Results
@@ -67,7 +66,10 @@ def simulate_stereo(
     matrix = camera_matrix(focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
     rays = ray_image(Pinhole(**Pinhole.fields_of(matrix)), size)
     eyes = Eye(rays), Eye(rays, origin_mm=(baseline_mm, 0, 0))
-    calibration = {name: value.tolist() for name, value in rectified_parts(matrix, baseline_mm).items()}
+    calibration = {
+        "P1": (matrix @ np.eye(3, 4)).tolist(),
+        "P2": (matrix @ np.column_stack([np.eye(3), [-baseline_mm, 0, 0]])).tolist(),
+    }
 
     names = [f"{number:05d}" for number in range(scenes * frames_each)]
     with Results(

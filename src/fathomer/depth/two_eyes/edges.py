@@ -12,7 +12,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.depth.two_eyes.maps import chosen, interpolated, local_range, square, wide_mean
-from fathomer.depth.two_eyes.search import Survey
+from fathomer.depth.two_eyes.survey import Survey
 
 JUMP = 3.0  # pixels of disparity; a larger step between neighbours is a depth edge, and a smaller one a slope
 _LEAST_STEP = 2.0  # pixels of disparity, across an occlusion

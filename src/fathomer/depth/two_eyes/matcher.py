@@ -12,8 +12,9 @@ from fathomer.depth.two_eyes.error_bars import deviation, error_causes
 from fathomer.depth.two_eyes.highlights import glare_of, reflections
 from fathomer.depth.two_eyes.maps import resized_mask
 from fathomer.depth.two_eyes.refinement import refine
-from fathomer.depth.two_eyes.search import search_closely, survey
+from fathomer.depth.two_eyes.search import search_closely
 from fathomer.depth.two_eyes.settings import StereoSettings
+from fathomer.depth.two_eyes.survey import survey
 from fathomer.depth.two_eyes.views import View
 
 _LEAST_SIDE = 32  # pixels; a smaller pair is enlarged, so that every stage has room
@@ -35,7 +36,7 @@ class StereoMatch:
     @property
     def matched_share(self) -> float:
         """How much of the picture was found in both eyes."""
-        return np.count_nonzero(self.matched) / max(np.count_nonzero(self.picture), 1)
+        return int(self.matched.sum()) / max(int(self.picture.sum()), 1)
 
 
 def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array | None = None) -> StereoMatch:

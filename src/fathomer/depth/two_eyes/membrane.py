@@ -58,7 +58,7 @@ class Membrane:
 
     def _compliances(self, stiffness: Array) -> list[Array]:
         """How far a unit force moves one pixel, at each level of a pyramid."""
-        springs = np.zeros(stiffness.size, np.float32)
+        springs: Array = np.zeros(stiffness.size, np.float32)
         for offset, strengths in self.springs.items():
             springs[offset:] += strengths
             springs[:-offset] += strengths
