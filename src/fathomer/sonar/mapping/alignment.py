@@ -7,7 +7,15 @@ import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.mapping.motion import Motion
-from fathomer.sonar.mapping.raster import Raster, block_moves, block_sums, gradients, outer_sums, small_change
+from fathomer.sonar.mapping.raster import (
+    Raster,
+    block_centres,
+    block_moves,
+    block_sums,
+    gradients,
+    outer_sums,
+    small_change,
+)
 from fathomer.sonar.mapping.rigid import moved
 from fathomer.sonar.patches import blur
 
@@ -15,18 +23,21 @@ _STRIDE = 2  # the band is smooth, so every second pixel of every second row hol
 _BLOCK_PX = 24
 _BLOCK_SAMPLES = _BLOCK_PX // _STRIDE
 _LEAST_BLOCK_SHARE = 0.3  # a block of which both frames show less is left out
-_FINE_PX, _COARSE_PX = 1.2, 6.0  # the band that is aligned
+_FINE_PX, _COARSE_PX = 1.1, 6.0  # the band that is aligned
 _GRAIN_AREA_PX = 7.5 * _FINE_PX**2  # over which that band's speckle is correlated
-_STEPS = 2
-_TAILS = 6.0  # degrees of freedom of a block's error, so that one that moves by itself counts little
+_STEPS, _STEPS_AMONG_RELIEF = 2, 4  # the fit settles slowly on what kind each block is
+_TAILS = 10.0  # degrees of freedom of a block's error, so that one that moves by itself counts little
 _SLACK = 0.003  # a block's own error, as a share of the sonar's step
 _REWEIGHTINGS = 4
 _GREY_LEVEL = 160.0  # given to the mean of the scene
 
-# The shadow of a thing of height h slides over the bed by h / altitude of the sonar's step, always the same way.
-# Left alone, that makes every step too long. So a block among shadows may have slid by any of these shares.
-_SLIDES = np.array([0.0, 0.01, 0.025, 0.06])
-_RELIEF_ODDS = np.array([0.0, 0.25, 0.12, 0.06])
+# What stands on the bed does not keep its place. The shadow of a thing of height h slides by h / altitude of the
+# sonar's step, and its top lies over towards the sonar by h * altitude / range. Left alone, both make every step too
+# long. So a block among shadows may be any of these kinds: flat bed, two of tops, a mixture, and two of shadows.
+_SLIDES = np.array([0.0, 0.0, 0.0, 0.025, 0.06, 0.12])  # h / altitude
+_LAYOVERS = np.array([0.0, 0.002, 0.005, 0.002, 0.0, 0.0])  # h * altitude, over the square of the farthest range
+_RELIEF_ODDS = np.array([0.0, 0.24, 0.18, 0.1, 0.08, 0.04])
+_NEAREST_SHARE = 0.1  # of the farthest range; nothing nearer lies over by more than it does there
 _SHADOW_LEVEL = 0.83  # of the surroundings, in a scene whose contrast is about half that of the frame
 _SURROUNDINGS_PX = 16.0
 _FULL_SHADOW = 0.02  # the share of shadow at which those odds hold in full
@@ -38,11 +49,11 @@ class Texture(Raster):
 
     band: Array
     slopes: tuple[Array, Array]  # the band's gradients
-    slide_odds: Array  # slides x blocks
+    relief_odds: Array  # kinds of relief x blocks
 
     @classmethod
     def of(cls, scene: Array, raster: Raster, is_on_bed: bool) -> "Texture":
-        """From the logarithm of a frame. Shadows slide in a known way only if it was projected onto the bed."""
+        """From the logarithm of a frame. Relief moves in a known way only if it was projected onto the bed."""
         inside = raster.inside
 
         def local_mean(values: Array, sigma_px: float) -> Array:
@@ -66,34 +77,64 @@ def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Mot
     The result comes with the 3 x 3 covariance of its forward, starboard and turn that the speckle accounts for.
     """
     matrix = a.pixels_to(b, motion)
-    moves = block_moves(a.band.shape, _BLOCK_PX)[:, :, : 4 if free_scale else 3]
     both = _samples(a.inside) * (_samples_of_other(b.inside, a, matrix) > 0.99)
-    samples = _sums(both)
-    is_usable = samples > _LEAST_BLOCK_SHARE * _BLOCK_SAMPLES**2
-    own = _samples(a.slopes[0]) * both, _samples(a.slopes[1]) * both
-    for _ in range(_STEPS):
-        right, down = (_samples_of_other(slope, a, matrix) * both for slope in b.slopes)
-        (xx, xy), (yx, yy) = matrix[:2, :2].tolist()
-        other = xx * right + yx * down, xy * right + yy * down  # along A's axes
-        mean = (own[0] + other[0]) / 2, (own[1] + other[1]) / 2
-        difference = (_samples(a.band) - _samples_of_other(b.band, a, matrix)) * both
-        # The two frames' speckle is independent, so the product of their gradients holds only the scene's.
-        stiffness = _without_negative_part(outer_sums(own, other, _BLOCK_SAMPLES))
-        pull = np.stack([_sums(slope * difference) for slope in mean], axis=1)
+    is_usable = _sums(both) > _LEAST_BLOCK_SHARE * _BLOCK_SAMPLES**2
+    step_px = a.sonar_px - moved(np.linalg.inv(matrix), b.sonar_px)
 
-        step_px = a.sonar_px - moved(np.linalg.inv(matrix), b.sonar_px)
-        speckle = _sums(difference * difference) / (samples + 1) * _GRAIN_AREA_PX / _STRIDE**2
-        pull_covariance = (speckle + 0.01)[:, None, None] * outer_sums(mean, mean, _BLOCK_SAMPLES) + np.eye(2)
-        pull_covariance += _SLACK**2 * (step_px @ step_px) * stiffness @ stiffness
-        whiten = np.linalg.inv(np.linalg.cholesky(pull_covariance[is_usable]))
+    # A block that is displaced pulls on the motion by its stiffness times the displacement, plus noise. The two
+    # frames' speckle is independent, so the product of their gradients holds only the scene's stiffness.
+    comparison = _Comparison(a, b, matrix, both)
+    stiffness = _without_negative_part(outer_sums(comparison.own, comparison.other, _BLOCK_SAMPLES)[is_usable])
+    own_error = _SLACK**2 * (step_px @ step_px) * stiffness @ stiffness
+    whiten = np.linalg.inv(np.linalg.cholesky(comparison.pull_covariance()[is_usable] + own_error))
+    moves = block_moves(a.band.shape, _BLOCK_PX)[is_usable, :, : 4 if free_scale else 3]
+    design = whiten @ stiffness @ moves
+    relief = np.einsum("bij,kbj->kbi", whiten @ stiffness, _displacements(a, step_px)[:, is_usable])
 
-        pull_of_each_slide = pull - _SLIDES[:, None, None] * (stiffness @ step_px)
-        targets = (whiten @ pull_of_each_slide[:, is_usable, :, None])[..., 0]
-        design = whiten @ (stiffness @ moves)[is_usable]
-        change, covariance = _robust_fit(design, targets, a.slide_odds[:, is_usable])
+    for step in range(_STEPS_AMONG_RELIEF if a.relief_odds[1:].any() else _STEPS):
+        if step:
+            comparison = _Comparison(a, b, matrix, both)
+        pulls = np.einsum("bij,bj->bi", whiten, comparison.pulls()[is_usable])
+        change, covariance = _robust_fit(design, pulls - relief, a.relief_odds[:, is_usable])
         matrix = matrix @ small_change(*change)
     motion = a.pose_of(b, matrix)
     return motion, _in_axes(covariance, a, motion)
+
+
+class _Comparison:
+    """Both frames' gradients and their difference, at those of A's samples that `both` show."""
+
+    def __init__(self, a: Texture, b: Texture, matrix: Array, both: Array) -> None:
+        self.both = both
+        self.own = _samples(a.slopes[0]) * both, _samples(a.slopes[1]) * both
+        right, down = (_samples_of_other(slope, a, matrix) * both for slope in b.slopes)
+        (xx, xy), (yx, yy) = matrix[:2, :2].tolist()
+        self.other = xx * right + yx * down, xy * right + yy * down  # along A's axes
+        self.mean = (self.own[0] + self.other[0]) / 2, (self.own[1] + self.other[1]) / 2
+        self.difference = (_samples(a.band) - _samples_of_other(b.band, a, matrix)) * both
+
+    def pulls(self) -> Array:
+        """Blocks x 2."""
+        return np.stack([_sums(slope * self.difference) for slope in self.mean], axis=1)
+
+    def pull_covariance(self) -> Array:
+        """Blocks x 2 x 2: what speckle adds to the pulls. The constants keep it regular for frames without any."""
+        variance = _sums(self.difference * self.difference) / (_sums(self.both) + 1)
+        noise = variance * _GRAIN_AREA_PX / _STRIDE**2 + 0.01
+        return noise[:, None, None] * outer_sums(self.mean, self.mean, _BLOCK_SAMPLES) + np.eye(2)
+
+
+def _displacements(a: Texture, step_px: Array) -> Array:
+    """Kinds x blocks x 2: how far relief of each kind seems to move, for a step from B's sonar to A's."""
+    farthest_px = max(abs(a.sonar_px[1]), 1.0)
+
+    def lean(from_sonar: Array) -> Array:
+        squared_range = np.square(from_sonar).sum(axis=1, keepdims=True)
+        return farthest_px**2 * from_sonar / (squared_range + (_NEAREST_SHARE * farthest_px) ** 2)
+
+    from_a = block_centres(a.band.shape, _BLOCK_PX) - a.sonar_px
+    layover = lean(from_a) - lean(from_a + step_px)
+    return _SLIDES[:, None, None] * step_px + _LAYOVERS[:, None, None] * layover
 
 
 def _samples(image: Array) -> Array:
@@ -119,7 +160,7 @@ def _without_negative_part(matrices: Array) -> Array:
 def _robust_fit(design: Array, targets: Array, odds: Array) -> tuple[Array, Array]:
     """Least squares in which each block follows one of several targets (an EM fit), and the result's covariance.
 
-    The design is blocks x 2 x unknowns, the targets are slides x blocks x 2, and their odds are slides x blocks.
+    The design is blocks x 2 x unknowns, the targets are kinds x blocks x 2, and their odds are kinds x blocks.
     """
     unknowns = design.shape[2]
     rows, change = design.reshape(-1, unknowns), np.zeros(unknowns)

@@ -22,8 +22,9 @@ _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but n
 _MARK_BAND_PX = (0.6, 2.0)
 _MARK_POWER = 3.0  # times the median
 _MARK_MARGIN_PX = 5
+_CLIPPED_LEVEL = 235  # a pixel of a shrunk image that is this bright holds clipped ones
 
-_DARK_SHARE = 1.0  # of the mean level, added before the logarithm so that noise in dark water is not magnified
+_LOGARITHMS = np.log(np.r_[np.nan, 1:256]).astype(np.float32)  # of each grey level; zero is outside the fan
 _BEAMS_PER_PX = 0.6  # along the farthest arc; a sonar's beams are wider than its range cells
 _RING_SAMPLES = 128
 _RANGE_CELLS, _CELL_SAMPLES = 48, 3
@@ -32,23 +33,28 @@ _STRIPE_STEP_CELLS = 12
 
 
 def without_drawing(image: Array) -> Array:
-    """A fan without the thin lines and letters that a viewer drew on it."""
-    median = cv2.medianBlur(image, _STROKE_WINDOW_PX)
-    contrast = cv2.absdiff(image, median)
-    grain = cv2.blur(contrast, (_GRAIN_WINDOW_PX, _GRAIN_WINDOW_PX))
-    limit = cv2.convertScaleAbs(grain, alpha=_STROKE_CONTRAST, beta=_LEAST_STROKE_LEVELS)
-    thin = (contrast > limit).view(np.uint8)
-    neighbours = cv2.boxFilter(thin, -1, (_STROKE_LENGTH_PX, _STROKE_LENGTH_PX), normalize=False)
-    strokes = thin * (neighbours >= _STROKE_LENGTH_PX - 1)
-    if not _has_lines(strokes):
+    """A fan without the thin lines and letters that a viewer drew on it. One that has none is returned as it is."""
+    third = image.shape[1] // 3
+    middle = image[:, third : image.shape[1] - third]  # which every grid crosses
+    if not _has_lines(_strokes(middle)):
         return image
-    # Smoothed lines have a faint fringe, and the median is raised where lines cross, so neither is kept.
-    drawn = cv2.dilate(strokes, np.ones((3, 3), np.uint8)) * (image > 0)
+    # Smoothed lines have a faint fringe, so the pixels beside a stroke are filled in too.
+    drawn = cv2.dilate(_strokes(image), np.ones((3, 3), np.uint8)) * (image > 0)
     clear = (image > 0).view(np.uint8) - drawn
     window = (_FILL_WINDOW_PX, _FILL_WINDOW_PX)
     sums = cv2.boxFilter(image * clear, cv2.CV_16U, window, normalize=False)
     counts = cv2.boxFilter(clear, cv2.CV_16U, window, normalize=False)
     return cv2.copyTo(cv2.divide(sums, counts, dtype=cv2.CV_8U), drawn, image.copy())
+
+
+def _strokes(image: Array) -> Array:
+    """1 on thin rows of pixels that are much lighter or darker than their surroundings, and else 0."""
+    contrast = cv2.absdiff(image, cv2.medianBlur(image, _STROKE_WINDOW_PX))
+    grain = cv2.blur(contrast, (_GRAIN_WINDOW_PX, _GRAIN_WINDOW_PX))
+    limit = cv2.convertScaleAbs(grain, alpha=_STROKE_CONTRAST, beta=_LEAST_STROKE_LEVELS)
+    thin = (contrast > limit).view(np.uint8)
+    neighbours = cv2.boxFilter(thin, -1, (_STROKE_LENGTH_PX, _STROKE_LENGTH_PX), normalize=False)
+    return thin * (neighbours >= _STROKE_LENGTH_PX - 1)
 
 
 def _has_lines(strokes: Array) -> bool:
@@ -65,7 +71,9 @@ def conspicuous(image: Array) -> Array:
     """1 on and around whatever stands out sharply from a fan's usual grain, be it an echo or a mark, and else 0."""
     power = blur(np.square(band_pass(image, *_MARK_BAND_PX)), _MARK_BAND_PX[1])
     usual = np.median(power[image > 0]) if image.any() else 0
-    return cv2.dilate((power > _MARK_POWER * usual).view(np.uint8), np.ones((_MARK_MARGIN_PX, _MARK_MARGIN_PX)))
+    # Where the echo is clipped the gain had no effect, so taking it out has drawn stripes there.
+    stands_out = (power > _MARK_POWER * usual) | (image >= _CLIPPED_LEVEL)
+    return cv2.dilate(stands_out.view(np.uint8), np.ones((_MARK_MARGIN_PX, _MARK_MARGIN_PX)))
 
 
 class _PolarMaps:
@@ -127,19 +135,28 @@ def _stripes(polar: Array) -> Array:
     return np.nan_to_num(_median(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS]))
 
 
-def without_beam_pattern(image: Array, apex_px: tuple[float, float]) -> Array:
-    """The logarithm of a fan, less the gain of each range and of each beam. It is zero outside the fan."""
+def _gain(image: Array, apex_px: tuple[float, float]) -> Array:
+    """The grey level that plain bed has at each pixel: the gain of its range times that of its beam."""
     maps = _polar_maps(size_of(image), apex_px, _polar_bounds(image, apex_px))
-    logarithms = np.log(np.arange(256) + _DARK_SHARE * cv2.mean(image, image)[0] + 1, dtype=np.float32)
-    logarithms[0] = np.nan
-    logarithm = cv2.LUT(image, logarithms)
+    logarithm = cv2.LUT(image, _LOGARITHMS)
 
     def polar(places: tuple[Array, Array]) -> Array:
         return cv2.remap(logarithm, *places, cv2.INTER_LINEAR, borderValue=np.nan)
 
     rings = _rings(polar(maps.for_rings))
     beams = polar(maps.for_stripes)
-    gain = cv2.resize(_stripes(beams - cv2.resize(rings, (1, len(beams)))), maps.size)
-    gain += rings
-    logarithm -= cv2.remap(gain, *maps.back, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return cv2.patchNaNs(logarithm, 0)
+    stripes = _stripes(beams - cv2.resize(rings, (1, len(beams))))
+    gain = cv2.resize(np.exp(stripes), maps.size)
+    gain *= np.exp(rings)
+    return cv2.remap(gain, *maps.back, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def without_beam_pattern(image: Array, apex_px: tuple[float, float]) -> Array:
+    """The logarithm of a fan over the gain of each range and of each beam. It is zero outside the fan.
+
+    The fan's mean level is added to both first, so that noise in dark water is not magnified.
+    """
+    mean_level = cv2.mean(image, image)[0]
+    ratio = image + np.float32(mean_level + 1)
+    ratio /= _gain(image, apex_px) + (mean_level + 1)
+    return cv2.copyTo(cv2.patchNaNs(np.log(ratio, out=ratio), 0), image)

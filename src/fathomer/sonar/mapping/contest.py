@@ -2,22 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from fathomer.core.arrays import size_of
 from fathomer.sonar.mapping.correlation import Candidate, search
 from fathomer.sonar.mapping.detail import Detail
 from fathomer.sonar.mapping.evidence import climb, evidence
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.rigid import moved
+from fathomer.sonar.recordings.fan import polar_grid
 
-_CONTENDER_SHARE = 0.55  # of the search's best evidence; a weaker candidate is not worth weighing
+_LEAST_SEARCH_EVIDENCE = 3.8  # if no peak of the search reaches this, none will win at a finer resolution
+_CONTENDER_SHARE = 0.55  # of the leader's evidence in the search; a weaker candidate is not worth weighing
 _SAME_PEAK_PX = 4.0  # at the search's resolution
 _RIVAL_PX = 12.0  # working pixels; motions that differ by less are one answer, which relief has split
-_STILL_PX = 4.0  # working pixels
-_UNMARKED_PX = 2  # a resolution at which marks do not spread far
+_LEAD_OVER_NO_MOTION = 1.6
+_RINGING_SHARE = 0.4  # of the range, within which the sonar and its vehicle may ring
+_FINEST_UNMARKED_PX = 2  # plain bed shows nothing finer, unless its speckle repeats
 _LEAST_UNMARKED_EVIDENCE = 4.0
 
 
@@ -76,50 +81,57 @@ class FramePair:
 
     def contest(self, prior: Prior, attempt: Attempt, proposals: Iterable[Motion] = ()) -> Outcome:
         """Search what the prior allows, and weigh the best candidates and any proposals at finer resolutions."""
-        contenders, next_share = self._contenders(self._searched(prior, attempt), attempt)
-        if not contenders:
-            return Outcome(prior.motion)
-        weighed = [self.weighed(motion, attempt) for motion in (*contenders, *proposals)]
-        best = max(weighed)
+        weighed = [self.weighed(motion, attempt) for motion in proposals]
+        best, best_in_search, unweighed_evidence = Candidate(0.0, prior.motion), 0.0, 0.0
+        for peak in islice(self._distinct_peaks(prior, attempt), attempt.most_candidates):
+            if not weighed and peak.evidence < _LEAST_SEARCH_EVIDENCE:
+                return Outcome(peak.motion, peak.evidence, rival_evidence=peak.evidence)
+            if best.evidence >= attempt.least_evidence and peak.evidence < _CONTENDER_SHARE * best_in_search:
+                # This peak and all later ones are too weak to win. It counts as a rival of the strength that it had.
+                unweighed_evidence = best.evidence * peak.evidence / best_in_search
+                break
+            weighed.append(self.weighed(peak.motion, attempt))
+            if weighed[-1].evidence > best.evidence:
+                best, best_in_search = weighed[-1], peak.evidence
+        best = max([best, *weighed])
         rivals = [one.evidence for one in weighed if self.gap_px(best.motion, one.motion) > _RIVAL_PX]
-        return Outcome(best.motion, best.evidence, max(rivals, default=next_share * best.evidence))
+        return Outcome(best.motion, best.evidence, max([unweighed_evidence, *rivals]))
 
     def weighed(self, motion: Motion, attempt: Attempt) -> Candidate:
         """A motion moved to the top of its peak, with the evidence for it."""
         levels = [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
         for a, b in levels:
             motion = climb(a, b, motion, free_scale=attempt.finds_scale)
-        if np.hypot(motion.forward, motion.starboard) < _STILL_PX * self.unit_per_px(motion.scale):
-            unmarked = self._unmarked_evidence(motion)
+        found = float(np.mean([evidence(a, b, motion) for a, b in levels]))
+        for_no_motion = np.mean([evidence(a, b, Motion(scale=motion.scale)) for a, b in levels])
+        # Marks that are fixed to the sensor fit best under no motion, so they cannot explain a motion that beats it.
+        if found < _LEAD_OVER_NO_MOTION * for_no_motion:
+            unmarked = self._unmarked_evidence(motion, max(attempt.weighed_px[-1], _FINEST_UNMARKED_PX))
             if unmarked < _LEAST_UNMARKED_EVIDENCE:
-                return Candidate(unmarked, motion)
-        return Candidate(float(np.mean([evidence(a, b, motion) for a, b in levels])), motion)
+                return Candidate(min(found, unmarked), motion)
+        return Candidate(found, motion)
 
-    def _unmarked_evidence(self, motion: Motion) -> float:
+    def _unmarked_evidence(self, motion: Motion, side_px: int = 2) -> float:
         """The evidence from the quiet parts of the frames alone.
 
-        Text, and what is left of a grid, stand out in both frames and speak for a sonar that has stayed put, at most
-        turning from one line to the next. Under a sonar that really hovers, the plain bed between them agrees too.
+        Text and what is left of a grid stand out at the same pixels of both frames, and ringing is near the sonar.
+        Under a sonar that really hovers, the plain bed between them agrees too.
         """
-        a, b = self.details(motion.scale, _UNMARKED_PX)
-        marked = self.a.conspicuous(a) & a.sampled(self.b.conspicuous(b), a.pixels_to(b, motion))
-        return evidence(a, b, motion, weights=1 - marked)
+        a, b = self.details(motion.scale, side_px)
+        marked = self.a.conspicuous(a) & a.sampled(self.b.conspicuous(b), a.pixels_to(b, Motion(scale=motion.scale)))
+        ranges_px, _ = polar_grid(size_of(a.values), tuple(a.sonar_px))
+        is_far = ranges_px * a.unit_per_px > _RINGING_SHARE * self.a.reach
+        return evidence(a, b, motion, weights=is_far & (marked == 0))
 
-    def _searched(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:
+    def _distinct_peaks(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:
+        """The search's candidates, best first. Neighbouring turns and scales find one peak again, and are left out."""
+        candidates: list[Candidate] = []
         for factor in attempt.scales:
             motion = prior.motion._replace(scale=prior.motion.scale * factor)
             a, b = self.details(motion.scale, attempt.search_px)
-            yield from search(a, b, prior._replace(motion=motion))
-
-    def _contenders(self, candidates: Iterable[Candidate], attempt: Attempt) -> tuple[list[Motion], float]:
-        """The best distinct peaks, and the evidence for the next one as a share of the first's."""
-        ranked = sorted(candidates, reverse=True)
-        contenders: list[Motion] = []
-        for candidate in ranked:
-            if any(self.gap_px(one, candidate.motion) < _SAME_PEAK_PX * attempt.search_px for one in contenders):
-                continue
-            share = candidate.evidence / ranked[0].evidence
-            if share < _CONTENDER_SHARE or len(contenders) == attempt.most_candidates:
-                return contenders, share
-            contenders.append(candidate.motion)
-        return contenders, 0.0
+            candidates += search(a, b, prior._replace(motion=motion))
+        peaks: list[Motion] = []
+        for candidate in sorted(candidates, reverse=True):
+            if all(self.gap_px(peak, candidate.motion) > _SAME_PEAK_PX * attempt.search_px for peak in peaks):
+                peaks.append(candidate.motion)
+                yield candidate

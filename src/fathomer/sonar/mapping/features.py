@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.mapping.alignment import Texture
 from fathomer.sonar.mapping.artefacts import conspicuous, without_beam_pattern, without_drawing
 from fathomer.sonar.mapping.detail import Detail
@@ -16,7 +16,7 @@ from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.recordings.fan import Fan
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle
-_RIM_PX = 2  # left out, since resampling and compression mix it with the outside
+_RIM_PX = 3  # left out, since resampling and compression mix it with the outside
 _LEVELS_PER_OCTAVE = 3  # so that frames of any two scales have levels within 13% of each other
 _OUTLINE_SIDE = 16  # points along each side of the image
 
@@ -28,7 +28,7 @@ class FrameFeatures:
         image = without_drawing(fan.image)
         factor = (_WORKING_AREA_PX / max(cv2.countNonZero(image), 1)) ** 0.5
         small, to_working = shrunk(image, factor)
-        inside = shrunk(cv2.compare(image, 0, cv2.CMP_GT), factor)[0] > 250
+        inside = cv2.resize(image, size_of(small), interpolation=cv2.INTER_NEAREST_EXACT) > 0
         rim = np.ones((2 * _RIM_PX + 1, 2 * _RIM_PX + 1), np.uint8)
         # Lines that were too thick to be told from echoes may be thin enough now.
         self.image = without_drawing(small) * cv2.erode(inside.view(np.uint8), rim, borderValue=0)

@@ -39,13 +39,14 @@ class _Search(NamedTuple):
     turn_deg: float
 
 
-_USUAL = _Search(GLANCE, reach_share=0.2, turn_deg=15)
-_RANGE_CHANGE = _Search(ANY_SCALE, reach_share=0.15, turn_deg=5)
-_LAST_RESORTS = (
-    _Search(GLANCE, reach_share=0.8, turn_deg=60),
-    _Search(FINE, reach_share=0.2, turn_deg=15),
-    _Search(ANY_SCALE, reach_share=0.2, turn_deg=15),
-)
+# Neighbouring pings are mostly so alike that one coarse resolution settles it.
+_OBVIOUS = GLANCE._replace(weighed_px=(4,), least_evidence=13.0, least_lead=1.8, most_candidates=3)
+_USUAL = _Search(_OBVIOUS, reach_share=0.2, turn_deg=15)
+_FAINT = _Search(GLANCE, reach_share=0.2, turn_deg=15)
+_SPARSE = _Search(FINE._replace(most_candidates=5), reach_share=0.15, turn_deg=12)
+_WIDE = _Search(GLANCE, reach_share=0.8, turn_deg=45)
+_USUAL_RANGE_CHANGE = _Search(ANY_SCALE._replace(scales=(1 / 2, 2 / 3, 3 / 2, 2)), reach_share=0.15, turn_deg=5)
+_ANY_RANGE_CHANGE = _Search(ANY_SCALE, reach_share=0.2, turn_deg=10)
 
 
 @dataclass(frozen=True)
@@ -140,29 +141,34 @@ class Odometry:
         return current.step
 
     def _join(self, features: FrameFeatures) -> tuple[_Ping, Link] | None:
-        for earlier, search in self._searches():
+        for earlier, search in self._searches(features):
             a = earlier.features
             prior = open_prior(a, features)._replace(reach=search.reach_share * a.reach, turn_deg=search.turn_deg)
-            proposals = self._proposals(a, features, prior) if search in _LAST_RESORTS else []
+            proposals = self._proposals(a, features, prior) if search is _WIDE else []
             result = register_features(a, features, prior, [search.attempt], proposals)
             if result.ok:
                 return earlier, Link.of(earlier.step.index, self._pings, result)
         return None
 
-    def _searches(self) -> Iterator[tuple[_Ping, _Search]]:
+    def _searches(self, features: FrameFeatures) -> Iterator[tuple[_Ping, _Search]]:
         """The quickest and likeliest come first."""
         if not self._recent:
             return
         previous, *older = reversed(self._recent)
-        yield previous, _USUAL
-        yield previous, _RANGE_CHANGE
-        for earlier in older:
+        # A ping that joined nothing may be a bad one, so the latest that did is searched as thoroughly.
+        latest_good = [] if previous.step.ok else [ping for ping in older if ping.step.ok][:1]
+        references = [*latest_good, previous]
+        for earlier in references:
             yield earlier, _USUAL
-        # A ping that joined nothing may be a bad one, so the slow searches go to the latest that did, too.
-        latest_good = [earlier for earlier in older if earlier.step.ok and not previous.step.ok][:1]
-        for earlier in [*latest_good, previous]:
-            for search in _LAST_RESORTS:
-                yield earlier, search
+        for earlier in references:
+            if earlier.features.shape != features.shape:
+                yield earlier, _USUAL_RANGE_CHANGE
+        for earlier in reversed(self._recent):
+            yield earlier, _FAINT
+        for earlier in references:
+            yield earlier, _SPARSE
+            yield earlier, _WIDE
+            yield earlier, _ANY_RANGE_CHANGE
 
     def _proposals(self, a: FrameFeatures, b: FrameFeatures, prior: Prior) -> list[Motion]:
         return [] if self._places is None else self._places.proposals(a, b, prior)

@@ -16,17 +16,17 @@ from fathomer.sonar.mapping.rigid import angle_of, moved
 from fathomer.sonar.mapping.uncertainty import motion_covariance
 
 # A textured bed shows at a glance, and then no rival comes near. Sparse piles and stones need the fine search.
-GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=8.0, least_lead=1.6, most_candidates=4)
+GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=9.0, least_lead=1.6, most_candidates=4)
 FINE = Attempt(search_px=2, weighed_px=(2, 1), least_evidence=7.0, least_lead=1.4, most_candidates=12)
 # Up to a threefold change of range, in steps that one peak of the correlation spans.
 ANY_SCALE = GLANCE._replace(scales=tuple(2 ** (step / 7) for step in range(-11, 12)))
-_KNOWN_MOTION = GLANCE._replace(weighed_px=(2,))
+_KNOWN_MOTION = GLANCE._replace(weighed_px=(4,))
 
 _LEAST_SCALE_CHANGE = 0.03  # no range setting is closer than this to another
 _LEAST_SCALE_GAIN = 1.15  # in evidence; relief and a change of height also stretch a frame a little
 _LONGEST_REFINEMENT_PX = 3.0  # beyond this, alignment has slid off the peak for which there was evidence
 _LEAST_OVERLAP = 0.1
-_QUALITY_PX = 4  # a resolution at which speckle hardly counts
+_COARSE_PX = 4  # a resolution at which speckle hardly counts
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior) -> Registration:
     a, b, motion, is_rescaled = pair.a, pair.b, outcome.motion, False
     if not prior.scale_known:
         motion, is_rescaled = _likeliest_scale(pair, motion, prior.motion.scale)
-    quality, overlap = likeness(*pair.details(motion.scale, _QUALITY_PX), motion)
+    quality, overlap = likeness(*pair.details(motion.scale, _COARSE_PX), motion)
     if overlap < _LEAST_OVERLAP:
         return _refusal(pair, outcome)
 
@@ -152,12 +152,13 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior) -> Registration:
 
 def _likeliest_scale(pair: FramePair, motion: Motion, expected_scale: float) -> tuple[Motion, bool]:
     """The motion at the expected scale unless another scale is clearly better, and whether one is."""
-    coarse, fine = pair.details(motion.scale, 4), pair.details(motion.scale, 2)
+    coarse = pair.details(motion.scale, _COARSE_PX)
     free = climb(*coarse, motion, free_scale=True)
     if np.isclose(motion.scale, expected_scale) and np.isclose(free.scale, expected_scale, rtol=_LEAST_SCALE_CHANGE):
         return motion, False
     fixed = climb(*coarse, _rescaled(free, expected_scale, pair.b.outline.mean(axis=0)), free_scale=False)
     is_rescaled = evidence(*coarse, free) > _LEAST_SCALE_GAIN * evidence(*coarse, fixed)
+    fine = pair.details(motion.scale, _COARSE_PX / 2)
     return climb(*fine, free if is_rescaled else fixed, free_scale=is_rescaled), is_rescaled
 
 

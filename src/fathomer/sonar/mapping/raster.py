@@ -69,11 +69,16 @@ def outer_sums(a: tuple[Array, Array], b: tuple[Array, Array], side_px: int) -> 
     return np.stack([xx, xy, xy, yy], axis=1).reshape(-1, 2, 2)
 
 
+def block_centres(shape: tuple[int, int], side_px: int) -> Array:
+    """Blocks x 2, as x and y, for an image of this shape."""
+    rows, columns = np.indices([max(1, length // side_px) for length in shape]).reshape(2, -1)
+    return (np.c_[columns, rows] + 0.5) * side_px - 0.5
+
+
 @lru_cache(maxsize=32)
 def block_moves(shape: tuple[int, int], side_px: int) -> Array:
     """Blocks x 2 x 4: how each block's centre moves with each of the four parts of a `small_change`."""
-    rows, columns = (max(1, length // side_px) for length in shape)
-    y, x = (np.indices((rows, columns)).reshape(2, -1) + 0.5) * side_px - 0.5
+    x, y = block_centres(shape, side_px).T
     one, zero = np.ones_like(x), np.zeros_like(x)
     return np.stack([np.c_[one, zero, -y, x], np.c_[zero, one, x, y]], axis=1)
 
