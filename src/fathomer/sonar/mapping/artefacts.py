@@ -16,7 +16,9 @@ _GRAIN_WINDOW_PX = 31
 _STROKE_CONTRAST = 4.0  # times the mean grain nearby
 _LEAST_STROKE_LEVELS = 16
 _LINE_SHARE = 0.08  # of the image's height; the echoes of piles can be as thin as a drawn line, but are shorter
-_FILL_WINDOW_PX = 9
+_LETTER_STROKE_PX = 7  # thicker than any
+_LETTER_SHARE = 0.5  # of the lines' contrast; smoothed letters are fainter
+_FILL_WINDOW_PX = 11
 _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but no rows of them
 
 _MARK_BAND_PX = (0.6, 2.0)
@@ -39,12 +41,16 @@ def without_drawing(image: Array) -> Array:
     if not _has_lines(_strokes(middle)):
         return image
     # Smoothed lines have a faint fringe, so the pixels beside a stroke are filled in too.
-    drawn = cv2.dilate(_strokes(image), np.ones((3, 3), np.uint8)) * (image > 0)
+    strokes = _strokes(image)
+    drawn = cv2.dilate(strokes | _letters(image, strokes), np.ones((3, 3), np.uint8)) * (image > 0)
     clear = (image > 0).view(np.uint8) - drawn
     window = (_FILL_WINDOW_PX, _FILL_WINDOW_PX)
     sums = cv2.boxFilter(image * clear, cv2.CV_16U, window, normalize=False)
     counts = cv2.boxFilter(clear, cv2.CV_16U, window, normalize=False)
-    return cv2.copyTo(cv2.divide(sums, counts, dtype=cv2.CV_8U), drawn, image.copy())
+    # Deep inside a word nothing is clear, and zero would say that the fan has a hole.
+    fill = cv2.divide(sums, counts, dtype=cv2.CV_8U)
+    fill[counts == 0] = round(cv2.mean(image, clear)[0]) or 1
+    return cv2.copyTo(fill, drawn, image.copy())
 
 
 def _strokes(image: Array) -> Array:
@@ -55,6 +61,14 @@ def _strokes(image: Array) -> Array:
     thin = (contrast > limit).view(np.uint8)
     neighbours = cv2.boxFilter(thin, -1, (_STROKE_LENGTH_PX, _STROKE_LENGTH_PX), normalize=False)
     return thin * (neighbours >= _STROKE_LENGTH_PX - 1)
+
+
+def _letters(image: Array, strokes: Array) -> Array:
+    """1 on what is as light as the drawn lines and not much thicker. Letters are too dense to stand out as strokes."""
+    rise = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, np.ones((_LETTER_STROKE_PX, _LETTER_STROKE_PX), np.uint8))
+    line_rise = np.median(rise[strokes > 0])
+    usual_rise = cv2.mean(rise, image)[0]
+    return (rise > max(_LETTER_SHARE * line_rise, _STROKE_CONTRAST * usual_rise)).view(np.uint8)
 
 
 def _has_lines(strokes: Array) -> bool:

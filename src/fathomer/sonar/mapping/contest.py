@@ -10,7 +10,7 @@ import numpy as np
 from fathomer.core.arrays import size_of
 from fathomer.sonar.mapping.correlation import Candidate, search
 from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.evidence import climb, evidence
+from fathomer.sonar.mapping.evidence import climb, evidence, evidence_elsewhere
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.rigid import moved
@@ -20,10 +20,12 @@ _LEAST_SEARCH_EVIDENCE = 3.8  # if no peak of the search reaches this, none will
 _CONTENDER_SHARE = 0.55  # of the leader's evidence in the search; a weaker candidate is not worth weighing
 _SAME_PEAK_PX = 4.0  # at the search's resolution
 _RIVAL_PX = 12.0  # working pixels; motions that differ by less are one answer, which relief has split
-_LEAD_OVER_NO_MOTION = 1.6
+_LEAD_OVER_NO_MOTION = 1.6  # without which a motion must also be borne out away from any marks
 _RINGING_SHARE = 0.4  # of the range, within which the sonar and its vehicle may ring
 _FINEST_UNMARKED_PX = 2  # plain bed shows nothing finer, unless its speckle repeats
 _LEAST_UNMARKED_EVIDENCE = 4.0
+_BEYOND_ONE_LOOK_ALIKE = 13.0  # two copies of one small object give evidence of up to about 9
+_LEAST_ELSEWHERE = 4.0
 
 
 class Attempt(NamedTuple):
@@ -48,10 +50,6 @@ class Outcome(NamedTuple):
     motion: Motion
     evidence: float = 0.0
     rival_evidence: float = 0.0
-
-    def is_decisive(self, attempt: Attempt) -> bool:
-        """Whether neither chance nor a look-alike explains it."""
-        return self.evidence >= max(attempt.least_evidence, attempt.least_lead * self.rival_evidence)
 
 
 @dataclass(frozen=True)
@@ -97,6 +95,15 @@ class FramePair:
         rivals = [one.evidence for one in weighed if self.gap_px(best.motion, one.motion) > _RIVAL_PX]
         return Outcome(best.motion, best.evidence, max([unweighed_evidence, *rivals]))
 
+    def is_decisive(self, outcome: Outcome, attempt: Attempt) -> bool:
+        """Whether neither chance nor a look-alike explains the winner."""
+        if outcome.evidence < max(attempt.least_evidence, attempt.least_lead * outcome.rival_evidence):
+            return False
+        if outcome.evidence >= _BEYOND_ONE_LOOK_ALIKE:
+            return True
+        levels = [self.details(outcome.motion.scale, side_px) for side_px in attempt.weighed_px]
+        return bool(np.mean([evidence_elsewhere(a, b, outcome.motion) for a, b in levels]) >= _LEAST_ELSEWHERE)
+
     def weighed(self, motion: Motion, attempt: Attempt) -> Candidate:
         """A motion moved to the top of its peak, with the evidence for it."""
         levels = [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
@@ -111,7 +118,7 @@ class FramePair:
                 return Candidate(min(found, unmarked), motion)
         return Candidate(found, motion)
 
-    def _unmarked_evidence(self, motion: Motion, side_px: int = 2) -> float:
+    def _unmarked_evidence(self, motion: Motion, side_px: int) -> float:
         """The evidence from the quiet parts of the frames alone.
 
         Text and what is left of a grid stand out at the same pixels of both frames, and ringing is near the sonar.

@@ -1,12 +1,15 @@
 """How strongly two frames' detail speaks for one motion, and the nearby motion for which it speaks most."""
 
+import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.detail import Detail, chance_deviation
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.raster import block_moves, block_sums, gradients, outer_sums, small_change
+from fathomer.sonar.patches import blur
 
+_SPOT_SHARE = 0.03  # of a fan
 _BLOCK_PX = 8
 _MOST_STEPS = 3
 _LONGEST_STEP_PX = 1.0  # a peak of the correlation is about this wide
@@ -23,6 +26,14 @@ def evidence(a: Detail, b: Detail, motion: Motion, weights: Array | float = 1.0)
     agreement = np.vdot(a.values * weights, a.sampled(b.values, matrix))
     shared_power = np.vdot(a.power * weights, a.sampled(b.power, matrix))
     return float(agreement / chance_deviation(a, b, float(shared_power)))
+
+
+def evidence_elsewhere(a: Detail, b: Detail, motion: Motion) -> float:
+    """The evidence without the one spot that agrees best. Two tyres look alike, but their surroundings do not."""
+    agreement = a.values * a.sampled(b.values, a.pixels_to(b, motion))
+    radius_px = np.sqrt(_SPOT_SHARE * a.area_px / np.pi)
+    _, _, _, centre = cv2.minMaxLoc(blur(agreement, radius_px / 2 + 1))
+    return evidence(a, b, motion, weights=cv2.circle(np.ones_like(agreement), centre, round(radius_px), 0, -1))
 
 
 def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool) -> Motion:

@@ -40,7 +40,7 @@ class _Search(NamedTuple):
 
 
 # Neighbouring pings are mostly so alike that one coarse resolution settles it.
-_OBVIOUS = GLANCE._replace(weighed_px=(4,), least_evidence=13.0, least_lead=1.8, most_candidates=3)
+_OBVIOUS = GLANCE._replace(weighed_px=(4,), least_evidence=13.0, least_lead=2.0, most_candidates=3)
 _USUAL = _Search(_OBVIOUS, reach_share=0.2, turn_deg=15)
 _FAINT = _Search(GLANCE, reach_share=0.2, turn_deg=15)
 _SPARSE = _Search(FINE._replace(most_candidates=5), reach_share=0.15, turn_deg=12)

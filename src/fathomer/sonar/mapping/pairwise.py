@@ -16,7 +16,7 @@ from fathomer.sonar.mapping.rigid import angle_of, moved
 from fathomer.sonar.mapping.uncertainty import motion_covariance
 
 # A textured bed shows at a glance, and then no rival comes near. Sparse piles and stones need the fine search.
-GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=9.0, least_lead=1.6, most_candidates=4)
+GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=9.0, least_lead=1.75, most_candidates=6)
 FINE = Attempt(search_px=2, weighed_px=(2, 1), least_evidence=7.0, least_lead=1.4, most_candidates=12)
 # Up to a threefold change of range, in steps that one peak of the correlation spans.
 ANY_SCALE = GLANCE._replace(scales=tuple(2 ** (step / 7) for step in range(-11, 12)))
@@ -102,7 +102,7 @@ def register_features(
         if attempt.finds_scale and prior.scale_known:
             continue
         outcome = pair.contest(prior, attempt, proposals)
-        if outcome.is_decisive(attempt):
+        if pair.is_decisive(outcome, attempt):
             return _refined(pair, outcome, prior)
         if outcome.evidence > closest.evidence:
             closest = outcome
@@ -114,7 +114,9 @@ def remeasure(a: FrameFeatures, b: FrameFeatures, motion: Motion) -> Registratio
     pair = FramePair(a, b)
     best = pair.weighed(motion, _KNOWN_MOTION)
     outcome = Outcome(best.motion, best.evidence)
-    return _refined(pair, outcome, Prior(motion)) if outcome.is_decisive(_KNOWN_MOTION) else _refusal(pair, outcome)
+    return (
+        _refined(pair, outcome, Prior(motion)) if pair.is_decisive(outcome, _KNOWN_MOTION) else _refusal(pair, outcome)
+    )
 
 
 def _refusal(pair: FramePair, outcome: Outcome) -> Registration:
@@ -132,9 +134,10 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior) -> Registration:
     unit_per_px = pair.unit_per_px(motion.scale)
     textures = a.texture(unit_per_px), b.texture(unit_per_px / motion.scale)
     aligned, speckle_covariance = align(*textures, motion, free_scale=is_rescaled)
-    if pair.gap_px(motion, aligned) < _LONGEST_REFINEMENT_PX:
+    disagreement_px = pair.gap_px(motion, aligned)
+    if disagreement_px < _LONGEST_REFINEMENT_PX:
         motion = aligned
-    covariance = motion_covariance(a, motion, speckle_covariance, is_rescaled)
+    covariance = motion_covariance(a, motion, speckle_covariance, outcome.evidence, disagreement_px, is_rescaled)
     if covariance is None:
         return _refusal(pair, outcome)
     return Registration(

@@ -8,7 +8,8 @@ from fathomer.sonar.mapping.motion import Motion
 
 # Speckle is the smaller part of the error. The rest comes of taking a scene with heights for a flat one, and grows
 # with the motion. These shares are fitted to simulated runs, and `benchmarks/sonar_registration.py` checks them.
-_SPECKLE_FACTOR = 2.0  # on the variance, since neighbouring blocks do not err independently
+_FAINT_EVIDENCE = 22.0  # below about this, speckle passes for structure and makes alignment seem surer than it is
+_DISAGREEMENT_SHARE = 0.2  # of the gap between the peak of the evidence and the result of alignment
 _LEAST_ERROR_PX = 0.03
 _RELIEF_SHARES = {"ground": 0.004, "slant": 0.04}  # of the sonar's step; the slant plane also leaves out its height
 _TURN_SHARES = {"ground": 0.001, "slant": 0.01}  # of the turn
@@ -16,7 +17,9 @@ _RESCALED_SHARE = 0.005  # of the range; a step ahead and a change of scale look
 _LOOSEST_SHARE = 0.02  # of the range; if speckle alone leaves more open, the frames do not pin the motion
 
 
-def motion_covariance(a: FrameFeatures, motion: Motion, speckle: Array, is_rescaled: bool) -> Array | None:
+def motion_covariance(
+    a: FrameFeatures, motion: Motion, speckle: Array, evidence: float, disagreement_px: float, is_rescaled: bool
+) -> Array | None:
     """3 x 3, of forward, starboard and turn_deg, from the part that speckle accounts for.
 
     It is None if the frames leave one of the three open, as a bare wall leaves the motion along it.
@@ -29,7 +32,8 @@ def motion_covariance(a: FrameFeatures, motion: Motion, speckle: Array, is_resca
     step = np.hypot(motion.forward, motion.starboard)
     sweep = abs(motion.turn_deg) / deg_per_unit
     errors = [_LEAST_ERROR_PX * a.unit_per_px, _RELIEF_SHARES[a.plane] * step, _TURN_SHARES[a.plane] * sweep]
+    errors.append(_DISAGREEMENT_SHARE * disagreement_px * a.unit_per_px)
     if is_rescaled:
         errors.append(_RESCALED_SHARE * a.reach)
-    covariance = _SPECKLE_FACTOR * speckle + np.diag(np.square(errors).sum() * per_unit**2)
+    covariance = (1 + (_FAINT_EVIDENCE / evidence) ** 2) * speckle + np.diag(np.square(errors).sum() * per_unit**2)
     return (covariance + covariance.T) / 2
