@@ -23,7 +23,7 @@ _HELD = 1e4  # the weight of what must not move
 _MOST_MISFIT_SIGMAS = 6.0  # a link is contradicted when the map is further from it than this,
 _MOST_MISFIT_SHARE = 0.02  # and by more than this share of the frame's reach, which would show in the picture
 _LEAST_SPREAD_SIGMAS = 10.0  # positions must lie this far apart to give a segment its heading
-_MOST_TIGHTENINGS = 12
+_MOST_TIGHTENINGS = 12  # each doubles the weight of a fix
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,11 @@ def _first_guess(survey: Survey, relative: Array, labels: Array) -> tuple[Array,
     guess, weights = relative.copy(), np.zeros_like(relative)
     navigated, fixes = np.zeros(len(labels), bool), survey.fixes
     for frames in members_of(labels):
+        # The frames of known range set a component's scale. Without any, its first frame does.
         known = frames[survey.scale_known[frames]]
         scaled = known if len(known) else frames[:1]
-        guess[frames] = compose(make_poses(0j, 0.0, -relative[scaled[0], LOG_SCALE]), relative[frames])
+        rescaling = make_poses(0j, 0.0, log_scale=-relative[scaled[0], LOG_SCALE])
+        guess[frames] = compose(rescaling, relative[frames])
         guess[scaled, LOG_SCALE] = 0
         weights[scaled, LOG_SCALE] = _HELD
 

@@ -1,6 +1,7 @@
 """From placed frames to a `Mosaic`: its segments and their pictures, its trajectory, and what to warn of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,18 +26,9 @@ def assemble(
     placement: Placement,
 ) -> tuple[Mosaic, list[list[PlacedFrame]]]:
     """The mosaic, and the frames of each of its segments."""
-    records, poses, units = track.records, placement.poses.copy(), []
-    groups = members_of(placement.segments)
+    records, groups = track.records, members_of(placement.segments)
     groups.sort(key=lambda frames: (not placement.navigated[frames[0]], -len(frames)))
-    for frames in groups:
-        first = records[frames[0]]
-        if first.unit == "m" and not placement.scale_known[frames[0]]:
-            # Nothing ties these frames to one whose range is known, so their metres would be a guess.
-            poses[frames] = compose(make_poses(0j, 0.0, -np.log(first.shape.unit_per_px)), poses[frames])
-            units.append("px")
-        else:
-            units.append(first.unit)
-
+    poses, units = _poses_and_units(records, placement, groups)
     placed = [[PlacedFrame(records[frame], poses[frame]) for frame in frames] for frames in groups]
     segments = []
     for frames, unit, (image, grid) in zip(groups, units, render(sequence, placed), strict=True):
@@ -55,8 +47,26 @@ def assemble(
         fixes=0 if fixes is None else int(np.isfinite(position_of(fixes.poses)).sum()),
         crs=projection.name if projection is not None and segments[0].navigated else None,
     )
-    result.warnings.extend(navigation.warnings + _warnings(result, has_navigation=fixes is not None))
-    return result, placed
+    warnings = navigation.warnings + _warnings(result, has_navigation=fixes is not None)
+    return replace(result, warnings=warnings), placed
+
+
+def _poses_and_units(
+    records: Sequence[FrameRecord],
+    placement: Placement,
+    groups: list[Array],
+) -> tuple[Array, list[str]]:
+    """The poses, and each segment's unit. Where no frame has a known range, metres would be a guess, so it is px."""
+    poses, units = placement.poses.copy(), []
+    for frames in groups:
+        first = records[frames[0]]
+        if first.unit == "m" and not placement.scale_known[frames[0]]:
+            into_pixels = make_poses(0j, 0.0, log_scale=-np.log(first.shape.unit_per_px))
+            poses[frames] = compose(into_pixels, poses[frames])
+            units.append("px")
+        else:
+            units.append(first.unit)
+    return poses, units
 
 
 def _trajectory(

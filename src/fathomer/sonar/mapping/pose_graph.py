@@ -15,7 +15,7 @@ from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, X, Y, axes_of, betw
 _CAUCHY_SIGMAS = 4.0  # a link that is off by more than this pulls less and less
 _MOST_STEPS = 30
 _CONVERGED = 1e-3  # the share of the cost that a step must save for another to follow
-_MOST_HALVINGS = 8
+_MOST_HALVINGS = 8  # of a step that raises the cost
 
 
 @dataclass(frozen=True)
@@ -103,18 +103,21 @@ class PoseGraph:
         """
         poses, cost = guess, self._cost(guess, priors, robust)
         for _ in range(_MOST_STEPS):
-            step = self._step(poses, priors, robust)
-            for _ in range(_MOST_HALVINGS):
-                new_cost = self._cost(poses + step, priors, robust)
-                if new_cost <= cost:
-                    break
-                step /= 2
-            else:
-                break
-            poses, saved, cost = poses + step, cost - new_cost, new_cost
-            if saved <= _CONVERGED * cost:
+            earlier_cost = cost
+            poses, cost = self._improved(poses, cost, priors, robust)
+            if earlier_cost - cost <= _CONVERGED * cost:
                 break
         return poses
+
+    def _improved(self, poses: Array, cost: float, priors: Priors, robust: bool) -> tuple[Array, float]:
+        """The poses and their cost after one step, which is shortened until it does no harm."""
+        step = self._step(poses, priors, robust)
+        for _ in range(_MOST_HALVINGS):
+            new_cost = self._cost(poses + step, priors, robust)
+            if new_cost <= cost:
+                return poses + step, new_cost
+            step /= 2
+        return poses, cost
 
     def _link_errors(self, poses: Array) -> Array:
         errors = _difference(between(poses[self.starts], poses[self.ends]), self.motions)

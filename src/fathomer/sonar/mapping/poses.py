@@ -57,7 +57,7 @@ def compose(poses: Array, motions: Array) -> Array:
 def between(starts: Array, ends: Array) -> Array:
     """The motions that lead from some poses to others."""
     return make_poses(
-        (position_of(ends) - position_of(starts)) * axes_of(-starts),
+        (position_of(ends) - position_of(starts)) * axes_of(-starts),  # a product, since dividing by NaN warns
         wrapped(ends[..., HEADING] - starts[..., HEADING]),
         ends[..., LOG_SCALE] - starts[..., LOG_SCALE],
     )

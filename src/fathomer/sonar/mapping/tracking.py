@@ -56,6 +56,7 @@ class Track:
 
 def _link(start: int, end: int, motion: Motion, covariance: Array) -> Link:
     """A registered motion and its covariance, in the order and the units of the pose graph."""
+    # From forward, starboard and degrees to starboard, forward, radians and log scale.
     reorder = np.array([[0, 1, 0], [1, 0, 0], [0, 0, np.radians(1)], [0, 0, 0]])
     full = reorder @ covariance @ reorder.T
     full[LOG_SCALE, LOG_SCALE] = (_SAME_SCALE_SIGMA if motion.scale == 1 else _NEW_SCALE_SIGMA) ** 2

@@ -24,7 +24,7 @@ _SAME_POSE = 0.01  # in metres and radians; readings that differ by less are one
 
 @dataclass(frozen=True)
 class Navigation:
-    """What the navigation says of a mosaic's frames. The default is no navigation."""
+    """What the navigation says of a mosaic's frames."""
 
     times_s: Array  # the frames' own, or those of their rows; NaN without either
     fixes: Fixes | None = None
@@ -116,7 +116,7 @@ def _settled(source: NavigationLog, candidates: list[Fixes], stretches: Stretche
     """The reading that the images favour by a wide margin. Failing that, the documented one or a refusal."""
     distinct: list[int] = []
     for number, fixes in enumerate(candidates):
-        alike = [np.allclose(fixes.poses, candidates[other].poses, 0, _SAME_POSE, equal_nan=True) for other in distinct]
+        alike = [_is_same(fixes, candidates[other]) for other in distinct]
         if not any(alike):
             distinct.append(number)
     if len(distinct) == 1:
@@ -130,3 +130,7 @@ def _settled(source: NavigationLog, candidates: list[Fixes], stretches: Stretche
         "The images agree with the navigation if %s, so it is read so.", source.readings[distinct[best]].assumption
     )
     return candidates[distinct[best]]
+
+
+def _is_same(one: Fixes, other: Fixes) -> bool:
+    return np.allclose(one.poses, other.poses, rtol=0, atol=_SAME_POSE, equal_nan=True)
