@@ -12,6 +12,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import prefetched
+from fathomer.core.errors import InputError
 from fathomer.sonar.mapping.spool import FanSpool
 from fathomer.sonar.recordings.fan import Fan, FanShape, Fix
 from fathomer.sonar.recordings.options import RecordingOptions
@@ -133,6 +134,8 @@ def open_sequence(frames: AnyFrames, options: RecordingOptions) -> Iterator[Fram
         yield RecordedFrames(frames)
     elif isinstance(frames, str | os.PathLike):
         yield RecordedFrames(open_recording(frames, **options.given()))
-    else:
+    elif isinstance(frames, Iterable):
         with FanSpool() as spool:
             yield StreamedFrames(frames, options, spool)
+    else:
+        raise InputError(type(frames).__name__, "this is not a sequence of frames", "Give a path, or a list of frames")

@@ -39,7 +39,7 @@ class Track:
         for record, fan in frames:
             step = self._odometry.update(fan)
             self.records.append(record)
-            self.links += [_link(link.start, link.end, link.motion, link.covariance) for link in step.links]
+            self.links += [measured_link(link.start, link.end, link.motion, link.covariance) for link in step.links]
             if step.is_key:
                 self.keys[step.index] = fan
             last = fan
@@ -51,17 +51,21 @@ class Track:
         result = register_features(self._features(start), self._features(end), prior)
         if result.motion is None or result.covariance is None:
             return None
-        return replace(_link(start, end, result.motion, result.covariance), is_loop_closure=True)
+        return replace(measured_link(start, end, result.motion, result.covariance), is_loop_closure=True)
 
 
-def _link(start: int, end: int, motion: Motion, covariance: Array) -> Link:
+def measured_link(start: int, end: int, motion: Motion, covariance: Array) -> Link:
     """A registered motion and its covariance, in the order and the units of the pose graph."""
     # From forward, starboard and degrees to starboard, forward, radians and log scale.
     reorder = np.array([[0, 1, 0], [1, 0, 0], [0, 0, np.radians(1)], [0, 0, 0]])
     full = reorder @ covariance @ reorder.T
     full[LOG_SCALE, LOG_SCALE] = (_SAME_SCALE_SIGMA if motion.scale == 1 else _NEW_SCALE_SIGMA) ** 2
-    pose = make_poses(complex(motion.starboard, motion.forward), np.radians(motion.turn_deg), np.log(motion.scale))
-    return Link(start, end, pose, full)
+    return Link(start, end, as_pose(motion), full)
+
+
+def as_pose(motion: Motion) -> Array:
+    """A registered motion, as the pose graph takes it."""
+    return make_poses(complex(motion.starboard, motion.forward), np.radians(motion.turn_deg), np.log(motion.scale))
 
 
 def as_motion(pose: Array) -> Motion:

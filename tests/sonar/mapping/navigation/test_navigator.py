@@ -199,3 +199,10 @@ def test_rough_navigation_still_settles_its_axes(table):
     rough = TRUTH + np.random.default_rng(0).normal(0, (2, 2, 0.1, 0), TRUTH.shape)
     navigation = navigate(table("x,y,heading_deg", rough[:, 1], rough[:, 0], np.degrees(rough[:, HEADING])), LINKS)
     assert_true(navigation, truth=rough)
+
+
+def test_a_row_for_each_frame_is_not_stretched_over_a_videos_nominal_times(table):
+    path = table("time_s,east_m,north_m,heading_deg", NUMBERS, EAST, NORTH, HEADING_DEG)
+    with pytest.raises(InputError, match="only partly overlap"):
+        navigate(path, times_s=np.arange(FRAMES) / 10)
+    assert_true(navigate(path, times_s=TIMES_S))

@@ -16,6 +16,7 @@ from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE
 _SHORT_GAP_S = 2.0  # always bridged
 _GAP_INTERVALS = 3.0  # a gap of up to this many usual intervals is bridged too
 _SAME_MOMENT_S = 0.002  # logs round their times
+_SAME_SPAN_SHARE = 0.5
 
 
 def at_frames(
@@ -45,12 +46,26 @@ def at_frames(
 
 
 def _shares_clock(log: NavigationLog, times_s: Array, options: NavigationOptions) -> bool:
-    """Whether the log's times cover frames. With one row for each frame, they must cover most."""
-    if np.isnan(log.times_s).all():
-        return False
+    """Whether the log's times cover frames.
+
+    A video's times may be only nominal. So a log with one row for each frame must also span about the same time.
+    """
     moments_s = times_s + options.navigation_offset_s
-    covered = (moments_s >= np.nanmin(log.times_s)) & (moments_s <= np.nanmax(log.times_s))
-    return bool(covered.mean() >= 0.5 if len(log.times_s) == len(times_s) else covered.any())
+    frames_covered = _share_within(moments_s, log.times_s)
+    if frames_covered and len(log.times_s) == len(times_s) > 1:
+        rows_covered = _share_within(log.times_s, moments_s)
+        if min(frames_covered, rows_covered) < _SAME_SPAN_SHARE:
+            cause = "it has one row for each frame, but its times only partly overlap the frames'"
+            raise InputError(log.source, cause, "Add a frame column, or cut the log to the frames' times")
+    return frames_covered > 0
+
+
+def _share_within(times_s: Array, span_s: Array) -> float:
+    """The share of some times that lie between the first and the last of others."""
+    if np.isnan(span_s).all():
+        return 0.0
+    first_s, last_s = np.nanmin(span_s) - _SAME_MOMENT_S, np.nanmax(span_s) + _SAME_MOMENT_S
+    return float(np.mean((times_s >= first_s) & (times_s <= last_s)))
 
 
 def _mismatch(log: NavigationLog, times_s: Array) -> InputError:
