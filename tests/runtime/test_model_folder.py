@@ -1,5 +1,6 @@
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,19 @@ def test_a_save_that_dies_at_any_rename_leaves_a_whole_model(copy, monkeypatch, 
             assert survived < 6
     folder = ModelFolder.open(copy)
     assert (folder.file("depth.onnx").read_bytes() == b"new") == (folder.manifest.preset == "new") == (survived >= 3)
+
+
+def test_a_stored_int8_copy_is_not_used_and_goes_with_its_model(tmp_path):
+    folder = Path(shutil.copytree(STORED / "depth-v1", tmp_path / "model"))
+    manifest = json.loads((folder / "model.json").read_text())
+    (folder / "depth-int8.onnx").write_bytes(b"no engine could run this")
+    manifest["checksums"]["depth-int8.onnx"] = zlib.crc32(b"no engine could run this")
+    (folder / "model.json").write_text(json.dumps(manifest))
+    image = np.full((96, 120, 3), 99, np.uint8)
+    with_copy, without = (fathomer.load_depth(path).predict(image).depth for path in (folder, STORED / "depth-v1"))
+    np.testing.assert_array_equal(with_copy, without)
+    save_model(folder, ModelFolder.open(folder).manifest, {"depth.onnx": lambda path: path.write_text("new")})
+    assert sorted(file.name for file in folder.iterdir()) == ["depth.onnx", "model.json"]
 
 
 def test_files_of_format_version_1_still_open():

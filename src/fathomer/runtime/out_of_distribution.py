@@ -60,9 +60,6 @@ class FeatureDistribution(Settings):
         return (whitened**2).mean(1) ** 0.5 / self.limit
 
 
-Familiarity = FeatureDistribution
-
-
 def _whitening_axes(scores: Array) -> Array:
     """Axes A of N x D standard scores, such that x - x A'A varies along each no more than along any other direction."""
     _, singular_values, axes = np.linalg.svd(scores, full_matrices=False)

@@ -2,8 +2,11 @@ import csv
 import json
 import shutil
 import signal
+import time
+from itertools import cycle
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -120,6 +123,30 @@ def test_a_signal_leaves_the_table_a_playable_video_and_the_partial_mark(model, 
     assert visible("out")[3:] == ["PARTIAL-depth.txt", "frames.csv", "prediction.json", "preview.mp4", "report.html"]
     predict(model, video, "out", ["npy"])
     assert not summary_of("out")["partial"] and visible("out")[6:] == ["frames.csv", "prediction.json"]
+
+
+def test_a_camera_runs_until_it_is_stopped_and_that_is_no_partial_result(model, footage, monkeypatch):
+    class Camera:
+        def __init__(self, number):
+            self.frames = enumerate(cycle(np.hstack(pair)[..., ::-1] for pair in eyes_of(footage)[6:]))
+
+        def read(self):
+            number, frame = next(self.frames)
+            if number == 2:
+                signal.raise_signal(signal.SIGINT)
+            return True, frame
+
+        def isOpened(self):
+            return True
+
+        def release(self):
+            pass
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    for out, written in (("one", predict(model, 0, "one")), ("two", fathomer.depth.stereo("0", "two"))):
+        assert (written.frames, written.partial) == (3, False)
+        assert visible(out)[3:] == ["frames.csv", "prediction.json", "preview.mp4", "report.html"]
+        assert float(rows_of(out)[0]["time_s"]) == pytest.approx(time.time(), abs=600)
 
 
 def test_a_disk_that_fills_leaves_whole_files_only(model, video, monkeypatch):
