@@ -47,7 +47,9 @@ def evaluate(
     """
     reading = FootageOptions.of(options)
     loaded = _loaded(model, engine)
-    models = {"model": loaded} if isinstance(loaded, StereoModel) else {"model": loaded, "stereo": load_stereo()}
+    models: dict[str, Model] = {"model": loaded}
+    if isinstance(loaded, DepthModel):
+        models["stereo"] = load_stereo()
     clips = _open_clips(loaded, data, reading)
     inputs = [loaded.folder.path, data, [clip.files for clip in clips]]
     with Results(out, "depth evaluation", inputs=inputs, files=[_PAGE], overwrite=overwrite) as results:

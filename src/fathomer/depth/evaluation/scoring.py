@@ -144,7 +144,7 @@ def _view_figures(left: Array, right: Array, disparity: Array) -> dict[str, floa
 
 def _truth_figures(answer: Answer, truth: Truth) -> dict[str, dict[str, float]]:
     """The figures against the truth, by group."""
-    groups = {}
+    groups: dict[str, dict[str, float]] = {}
     if answer.depth is not None and truth.depth_mm is not None:
         groups |= _compared("depth", answer.depth, answer.uncertainty, truth.depth_mm, truth.occluded, depth_errors)
         both = np.isfinite(answer.depth) & _is_known(truth.depth_mm)

@@ -108,7 +108,7 @@ class FolderSummary:
             write_table(path, ("name", f"median_{run.quantity}_{run.unit}", "novelty", "unfamiliar", "time_s"), rows)
         folder = run.to_json() | {"frames": len(rows), "unfamiliar_frames": sum(row.unfamiliar for row in rows)}
         for scale in ("colour_range", "png_steps_per_unit"):
-            if kept and not np.array_equal(folder[scale], self._summary.get(scale)):
+            if kept and not np.array_equal(folder[scale], self._summary.get(scale, np.nan)):
                 folder[scale] = None
         with self._results.file(SUMMARY) as path:
             write_json(path, folder)
