@@ -112,6 +112,8 @@ def test_the_command_writes_what_predict_writes(cli, pairs, truth, tmp_path):
     with Path("out/frames.csv").open() as table:
         assert [float(row["time_s"]) for row in csv.DictReader(table)] == [0, 0.04, 0.08]
     assert "From both eyes" in Path("out/report.html").read_text() and Path("out/preview.mp4").exists()
+    assert cli("depth", "predict", "bundled-stereo", video, "--out", "same", *options[:6], "--save", "npy").status == 0
+    np.testing.assert_array_equal(np.load("same/000000_depth.npy"), depth)
     swapped = cli("depth", "stereo", video, "--out", "other", "--swap-eyes")
     assert swapped.status == 2 and "swapped" in swapped.err and not Path("other").exists()
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import fathomer
 from fathomer import depth
 from fathomer.cli import options as shared
 from fathomer.cli.depth.arguments import Data, Model
@@ -71,13 +70,14 @@ def predict(
 ) -> None:
     """Turn one camera's frames into depth, with a trained model."""
     result = depth.predict(
-        fathomer.load_depth(model, engine),
+        model,
         source,
         out,
         save=shared.listed(save),
         steady=steady,
         colour_range=shared.number_range(colour_range),
         overwrite=overwrite,
+        engine=engine,
         **options,
     )
     _show_written(result, json)

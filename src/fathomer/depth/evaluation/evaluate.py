@@ -18,9 +18,10 @@ from fathomer.depth.data.truth import Truth
 from fathomer.depth.evaluation.metrics import RunningMedian
 from fathomer.depth.evaluation.page import Example, evaluation_page
 from fathomer.depth.evaluation.result import GROUPS, Evaluation
-from fathomer.depth.evaluation.scoring import Figures, Key, Model, ScoredPair, Scorer
+from fathomer.depth.evaluation.scoring import Figures, Key, ScoredPair, Scorer
+from fathomer.depth.inference.loading import Model, load_model
 from fathomer.depth.inference.model import DepthModel
-from fathomer.depth.inference.stereo import StereoModel, load_stereo, model_folder
+from fathomer.depth.inference.stereo import StereoModel, load_stereo
 from fathomer.io.frames import spread
 from fathomer.io.results import Results
 from fathomer.runtime.engine import EngineName
@@ -46,7 +47,7 @@ def evaluate(
     True
     """
     reading = FootageOptions.of(options)
-    loaded = _loaded(model, engine)
+    loaded = load_model(model, engine)
     models: dict[str, Model] = {"model": loaded}
     if isinstance(loaded, DepthModel):
         models["stereo"] = load_stereo()
@@ -68,18 +69,6 @@ def evaluate(
             with results.file(_PAGE) as path:
                 evaluation_page(data, result, examples, results.partial).write(path)
     return result
-
-
-def _loaded(model: Model | PathLike, engine: EngineName) -> Model:
-    if not isinstance(model, DepthModel | StereoModel):
-        folder = model_folder(model)
-        if folder.manifest.task != "stereo":
-            return DepthModel(folder.of_task("depth"), engine)
-        model = StereoModel(folder)
-    if engine != "auto":
-        cause = "it has no effect, since the model is loaded already or has no network"
-        raise InputError("--engine", cause, "Leave it out")
-    return model
 
 
 def _open_clips(model: Model, data: PathLike, reading: FootageOptions) -> list[Clip]:

@@ -14,13 +14,12 @@ from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.data.truth import Truth
 from fathomer.depth.evaluation.metrics import depth_errors, disparity_errors, share_in_interval, ssim_map
 from fathomer.depth.geometry.rectification import unrectified_depth, unrectify
-from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.loading import Model
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.stereo import StereoModel
 from fathomer.depth.inference.view import View
 from fathomer.depth.matching import is_dark, sample_rows, sgbm
 
-Model = DepthModel | StereoModel
 Measure = Callable[[Array, Array], dict[str, float]]
 
 _SGBM_LEAST_RANGE_PX = 128

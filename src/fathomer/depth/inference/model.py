@@ -10,6 +10,7 @@ import numpy as np
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import batched, prefetched
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
+from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
@@ -117,4 +118,4 @@ class DepthModel:
 
 def load_depth(path: PathLike, engine: EngineName = "auto") -> DepthModel:
     """Open a trained one-eye model. `engine` "auto" uses a GPU when there is one."""
-    return DepthModel(ModelFolder.open(path, "depth"), engine)
+    return DepthModel(model_folder(path).of_task("depth"), engine)

@@ -5,33 +5,41 @@ from typing import Any
 
 from fathomer.core.arrays import PathLike
 from fathomer.depth.inference.colours import Range
-from fathomer.depth.inference.model import DepthModel, load_depth
+from fathomer.depth.inference.folders import BUNDLED_STEREO
+from fathomer.depth.inference.loading import Model, load_model
 from fathomer.depth.inference.options import PredictOptions, StereoOptions
 from fathomer.depth.inference.sources import Footage, OneEyeSource, is_stored
 from fathomer.depth.inference.steadying import Steadier
-from fathomer.depth.inference.stereo import BUNDLED_NAME, StereoModel, load_stereo
+from fathomer.depth.inference.stereo import StereoModel, load_stereo
 from fathomer.depth.inference.summary import Predictions
 from fathomer.depth.inference.view import Views
 from fathomer.depth.inference.writing import Request, Run, write_run
 from fathomer.io.frames import spread
 from fathomer.io.sources import open_stream
+from fathomer.runtime.engine import EngineName
 
 _SCALE_SAMPLES = 4  # frames from all over the input, which decide its colour scale
 
 
 def predict(
-    model: DepthModel | PathLike,
+    model: Model | PathLike,
     source: PathLike | int,
     out: PathLike,
     save: Collection[str] | None = None,
     steady: float = 0.0,
     colour_range: Range | None = None,
     overwrite: bool = False,
+    engine: EngineName = "auto",
     **options: Any,
 ) -> Predictions:
-    """Write depth from one eye for every frame. `save` names the outputs; by default arrays, previews and a page."""
-    reading, request = PredictOptions.of(options), Request.of(out, save, colour_range, overwrite)
-    loaded = model if isinstance(model, DepthModel) else load_depth(model)
+    """Write a model's depth for every frame. `save` names the outputs; by default arrays, previews and a page.
+
+    A two-eye model needs both eyes' footage, and does what `stereo` does.
+    """
+    request, loaded = Request.of(out, save, colour_range, overwrite), load_model(model, engine)
+    if isinstance(loaded, StereoModel):
+        return stereo(source, out, save, steady, colour_range, overwrite, loaded, **options)
+    reading = PredictOptions.of(options)
     opened = OneEyeSource.open(source, reading)
     stream, views = opened.stream, Views(loaded.details, opened)
     run = Run(
@@ -52,7 +60,7 @@ def stereo(
     steady: float = 0.0,
     colour_range: Range | None = None,
     overwrite: bool = False,
-    model: StereoModel | PathLike = BUNDLED_NAME,
+    model: StereoModel | PathLike = BUNDLED_STEREO,
     **options: Any,
 ) -> Predictions:
     """Write depth from both eyes for every pair. It needs no training, and writes what `predict` does.

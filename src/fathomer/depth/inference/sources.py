@@ -104,15 +104,15 @@ def live_pairs(source: Any, options: PairingOptions) -> Iterator[Pair]:
         """Each pair as one frame, so that both its eyes get the stream's intensity scale."""
         nonlocal packing
         for item in items:
-            if isinstance(item, Frame | np.ndarray):
+            if isinstance(item, Frame | np.ndarray | str | os.PathLike):
                 yield item
                 continue
             options.refuse(["packing"], because="each eye has an image of its own")
             packing = "stacked"
-            left, right = (image_pixels(eye) for eye in item)
-            if left.shape != right.shape:
-                raise InputError("the pair", "the eyes differ in size", "Give both eyes alike")
-            yield np.vstack([left, right])
+            eyes = [image_pixels(eye) for eye in item]
+            if len(eyes) != 2 or eyes[0].shape != eyes[1].shape:
+                raise InputError("the pair", "it is not two images of one size", "Give a left and a right one")
+            yield np.vstack(eyes)
 
     stream = open_stream(source if isinstance(source, int | str | os.PathLike) else packed(source), options.frames)
     for position, frame in enumerate(stream.frames):

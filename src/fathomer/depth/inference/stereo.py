@@ -14,6 +14,7 @@ from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.data.source import clip_of_pair
 from fathomer.depth.geometry.rectification import rectify
 from fathomer.depth.image_ops import OPENCV
+from fathomer.depth.inference.folders import BUNDLED_STEREO, model_folder
 from fathomer.depth.inference.options import StereoOptions
 from fathomer.depth.inference.pair_checks import ProvenRig, doubt_of, require_sound_pair
 from fathomer.depth.inference.result import Prediction
@@ -24,12 +25,10 @@ from fathomer.depth.inference.user_mask import unwanted_pixels
 from fathomer.depth.masks import outside_picture
 from fathomer.depth.two_eyes.matcher import match_eyes, working_size
 from fathomer.depth.two_eyes.resizing import enlarge
-from fathomer.depth.two_eyes.settings import BUNDLED, StereoSettings
+from fathomer.depth.two_eyes.settings import StereoSettings
 from fathomer.io.files import existing
 from fathomer.io.images import as_images, image_pixels
 from fathomer.runtime.model_folder import ModelFolder
-
-BUNDLED_NAME = "bundled-stereo"
 
 _RECTIFYING_ROOM = 1.5  # rectifying blurs a little, so it is done at this many times the working size or more
 _MOST_RIGS = 4  # that are remembered, each with one pair
@@ -172,11 +171,6 @@ def _rig_key(images: Pair, reading: StereoOptions) -> str:
     return repr((images.left.shape, images.right.shape, reading.updated(mask=None).given(), versions))
 
 
-def model_folder(path: PathLike) -> ModelFolder:
-    """The model of any task in a folder, or the bundled two-eye one by its name."""
-    return ModelFolder.open(BUNDLED if str(path) == BUNDLED_NAME else path)
-
-
-def load_stereo(path: PathLike = BUNDLED_NAME) -> StereoModel:
+def load_stereo(path: PathLike = BUNDLED_STEREO) -> StereoModel:
     """Open the two-eye model that comes with Fathomer, or one from a folder. It needs no training."""
     return StereoModel(model_folder(path).of_task("stereo"))
