@@ -1,6 +1,6 @@
 """Letting every motion that could join two frames compete, so that one is believed only if it has no close rival."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from fathomer.core.arrays import size_of
 from fathomer.sonar.mapping.correlation import Candidate, search
 from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.evidence import climb, evidence, evidence_elsewhere
+from fathomer.sonar.mapping.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.rigid import moved
@@ -26,6 +26,7 @@ _FINEST_UNMARKED_PX = 2  # plain bed shows nothing finer, unless its speckle rep
 _LEAST_UNMARKED_EVIDENCE = 4.0
 _BEYOND_ONE_LOOK_ALIKE = 13.0  # two copies of one small object give evidence of up to about 9
 _LEAST_ELSEWHERE = 4.0
+_WEAKEST_SHARE = 0.55  # of the least evidence, in every direction; true motions have about 0.7 of theirs
 
 
 class Attempt(NamedTuple):
@@ -96,21 +97,23 @@ class FramePair:
         return Outcome(best.motion, best.evidence, max([unweighed_evidence, *rivals]))
 
     def is_decisive(self, outcome: Outcome, attempt: Attempt) -> bool:
-        """Whether neither chance nor a look-alike explains the winner."""
+        """Whether the winner is pinned in every direction, and neither chance nor a look-alike explains it."""
         if outcome.evidence < max(attempt.least_evidence, attempt.least_lead * outcome.rival_evidence):
+            return False
+        levels = [self.details(outcome.motion.scale, side_px) for side_px in attempt.weighed_px]
+        if _mean_over(levels, weakest_evidence, outcome.motion) < _WEAKEST_SHARE * attempt.least_evidence:
             return False
         if outcome.evidence >= _BEYOND_ONE_LOOK_ALIKE:
             return True
-        levels = [self.details(outcome.motion.scale, side_px) for side_px in attempt.weighed_px]
-        return bool(np.mean([evidence_elsewhere(a, b, outcome.motion) for a, b in levels]) >= _LEAST_ELSEWHERE)
+        return _mean_over(levels, evidence_elsewhere, outcome.motion) >= _LEAST_ELSEWHERE
 
     def weighed(self, motion: Motion, attempt: Attempt) -> Candidate:
         """A motion moved to the top of its peak, with the evidence for it."""
         levels = [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
         for a, b in levels:
             motion = climb(a, b, motion, free_scale=attempt.finds_scale)
-        found = float(np.mean([evidence(a, b, motion) for a, b in levels]))
-        for_no_motion = np.mean([evidence(a, b, Motion(scale=motion.scale)) for a, b in levels])
+        found = _mean_over(levels, evidence, motion)
+        for_no_motion = _mean_over(levels, evidence, Motion(scale=motion.scale))
         # Marks that are fixed to the sensor fit best under no motion, so they cannot explain a motion that beats it.
         if found < _LEAD_OVER_NO_MOTION * for_no_motion:
             unmarked = self._unmarked_evidence(motion, max(attempt.weighed_px[-1], _FINEST_UNMARKED_PX))
@@ -142,3 +145,9 @@ class FramePair:
             if all(self.gap_px(peak, candidate.motion) > _SAME_PEAK_PX * attempt.search_px for peak in peaks):
                 peaks.append(candidate.motion)
                 yield candidate
+
+
+def _mean_over(
+    levels: list[tuple[Detail, Detail]], measure: Callable[[Detail, Detail, Motion], float], motion: Motion
+) -> float:
+    return float(np.mean([measure(a, b, motion) for a, b in levels]))

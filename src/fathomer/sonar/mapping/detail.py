@@ -68,11 +68,15 @@ class Detail(Raster):
         return (right + down) / (self.area_px + 1)
 
 
+def grain_area_px(a: Detail, b: Detail) -> float:
+    """The area over which the product of two frames' values is one random draw, if their grains are Gaussian."""
+    return 4 * np.pi / (a.roughness + b.roughness + 1e-6)
+
+
 def chance_deviation(a: Detail, b: Detail, shared_power: Array | float) -> Array:
     """The standard deviation of the sum of A times B if they are unrelated, from the sum of their powers' product."""
-    # Neighbouring pixels are not independent. This is the area of one grain, if its profile is Gaussian.
-    grain_px = 4 * np.pi / (a.roughness + b.roughness + 1e-6)
-    return np.sqrt(grain_px * (shared_power + _SMALL_OVERLAP * (a.area_px * b.area_px) ** 0.5 + 1))
+    small_overlap_px = _SMALL_OVERLAP * (a.area_px * b.area_px) ** 0.5 + 1
+    return np.sqrt(grain_area_px(a, b) * (shared_power + small_overlap_px))
 
 
 def _mean_along_lines(band: Array, inside: Array) -> Array:

@@ -4,14 +4,14 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.detail import Detail, chance_deviation
+from fathomer.sonar.mapping.detail import Detail, chance_deviation, grain_area_px
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.raster import block_moves, block_sums, gradients, outer_sums, small_change
 from fathomer.sonar.patches import blur
 
 _SPOT_SHARE = 0.03  # of a fan
+_DIRECTIONS = 12
 _BLOCK_PX = 8
-_MOST_STEPS = 3
 _LONGEST_STEP_PX = 1.0  # a peak of the correlation is about this wide
 _SETTLED_PX = 0.15
 _DAMPING = 0.05
@@ -36,12 +36,29 @@ def evidence_elsewhere(a: Detail, b: Detail, motion: Motion) -> float:
     return evidence(a, b, motion, weights=cv2.circle(np.ones_like(agreement), centre, round(radius_px), 0, -1))
 
 
-def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool) -> Motion:
+def weakest_evidence(a: Detail, b: Detail, motion: Motion) -> float:
+    """The evidence from the frames' slopes along one direction alone, for the direction that has the least.
+
+    Whatever is left of a wall agrees across it, and says nothing about the motion along it.
+    """
+    slopes = gradients(a.sampled(b.values, a.pixels_to(b, motion)))
+    angles = np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS
+    directions = np.c_[np.cos(angles), np.sin(angles)]
+
+    def along_each(one: tuple[Array, Array], other: tuple[Array, Array]) -> Array:
+        return np.einsum("di,bij,dj->db", directions, outer_sums(one, other, _BLOCK_PX), directions)
+
+    shared_power = (along_each(a.slopes, a.slopes) * along_each(slopes, slopes)).sum(axis=1) / _BLOCK_PX**2
+    chance = np.sqrt(grain_area_px(a, b) * shared_power + 1e-6)
+    return float((along_each(a.slopes, slopes).sum(axis=1) / chance).min())
+
+
+def climb(a: Detail, b: Detail, motion: Motion, free_scale: bool, most_steps: int = 3) -> Motion:
     """Newton's method, from a motion to the top of its peak of the correlation."""
     matrix = a.pixels_to(b, motion)
     moves = block_moves(a.values.shape, _BLOCK_PX)[:, :, : 4 if free_scale else 3]
     flat_moves = moves.reshape(-1, moves.shape[2])
-    for _ in range(_MOST_STEPS):
+    for _ in range(most_steps):
         slopes = gradients(a.sampled(b.values, matrix))
         curvatures = outer_sums(a.slopes, slopes, _BLOCK_PX)
         pulls = np.stack([block_sums(a.values * slope, _BLOCK_PX).ravel() for slope in slopes], axis=1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from fathomer.core.arrays import Array, PathLike
+from fathomer.core.errors import InputError
 from fathomer.sonar.mapping.contest import Attempt, FramePair
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
@@ -108,7 +109,8 @@ class Odometry:
     """Takes pings one at a time and gives the sonar's pose at each, in constant memory.
 
     `options` are the `Geometry` of pings that come as arrays. With a `matcher`, its place descriptors propose a
-    motion for a ping that the usual search cannot join.
+    motion for a ping that the usual search cannot join. `quick` leaves out the slow searches, which join sparse
+    scenes, long jumps and odd changes of range, and which take some tenths of a second for a ping that fits none.
 
     >>> from fathomer.sonar import open_recording, simulate_survey
     >>> odometry = Odometry()
@@ -117,9 +119,12 @@ class Odometry:
     ([False, True], 0.6)
     """
 
-    def __init__(self, matcher: Matcher | None = None, **options: Any) -> None:
+    def __init__(self, matcher: Matcher | None = None, *, quick: bool = False, **options: Any) -> None:
+        if quick and matcher is not None:
+            raise InputError("matcher and quick", "only the slow searches use a matcher", "Leave one of them out")
         self._fans = FanMaker(**options)
         self._places = None if matcher is None else PlaceMatcher(matcher)
+        self._quick = quick
         self._pattern = SensorPattern()
         self._recent: deque[_Ping] = deque(maxlen=_LOOK_BACK)
         self._last_learned: Step | None = None
@@ -165,6 +170,8 @@ class Odometry:
                 yield earlier, _USUAL_RANGE_CHANGE
         for earlier in reversed(self._recent):
             yield earlier, _FAINT
+        if self._quick:
+            return
         for earlier in references:
             yield earlier, _SPARSE
             yield earlier, _WIDE

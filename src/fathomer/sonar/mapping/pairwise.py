@@ -25,6 +25,7 @@ _KNOWN_MOTION = GLANCE._replace(weighed_px=(4,))
 _LEAST_SCALE_CHANGE = 0.03  # no range setting is closer than this to another
 _LEAST_SCALE_GAIN = 1.15  # in evidence; relief and a change of height also stretch a frame a little
 _LONGEST_REFINEMENT_PX = 3.0  # beyond this, alignment has slid off the peak for which there was evidence
+_WINNER_STEPS = 10  # a few piles far away make a long ridge of the peak
 _LEAST_OVERLAP = 0.1
 _COARSE_PX = 4  # a resolution at which speckle hardly counts
 
@@ -103,7 +104,7 @@ def register_features(
             continue
         outcome = pair.contest(prior, attempt, proposals)
         if pair.is_decisive(outcome, attempt):
-            return _refined(pair, outcome, prior)
+            return _refined(pair, outcome, prior, attempt)
         if outcome.evidence > closest.evidence:
             closest = outcome
     return _refusal(pair, closest)
@@ -115,7 +116,9 @@ def remeasure(a: FrameFeatures, b: FrameFeatures, motion: Motion) -> Registratio
     best = pair.weighed(motion, _KNOWN_MOTION)
     outcome = Outcome(best.motion, best.evidence)
     return (
-        _refined(pair, outcome, Prior(motion)) if pair.is_decisive(outcome, _KNOWN_MOTION) else _refusal(pair, outcome)
+        _refined(pair, outcome, Prior(motion), _KNOWN_MOTION)
+        if pair.is_decisive(outcome, _KNOWN_MOTION)
+        else _refusal(pair, outcome)
     )
 
 
@@ -123,8 +126,10 @@ def _refusal(pair: FramePair, outcome: Outcome) -> Registration:
     return Registration(ok=False, unit=pair.a.unit, evidence=outcome.evidence, rival_evidence=outcome.rival_evidence)
 
 
-def _refined(pair: FramePair, outcome: Outcome, prior: Prior) -> Registration:
-    a, b, motion, is_rescaled = pair.a, pair.b, outcome.motion, False
+def _refined(pair: FramePair, outcome: Outcome, prior: Prior, attempt: Attempt) -> Registration:
+    a, b, is_rescaled = pair.a, pair.b, False
+    finest = pair.details(outcome.motion.scale, attempt.weighed_px[-1])
+    motion = climb(*finest, outcome.motion, attempt.finds_scale, most_steps=_WINNER_STEPS)
     if not prior.scale_known:
         motion, is_rescaled = _likeliest_scale(pair, motion, prior.motion.scale)
     quality, overlap = likeness(*pair.details(motion.scale, _COARSE_PX), motion)
