@@ -36,7 +36,7 @@ class Pipeline(Generic[C]):
     task: Task
     config_type: type[C]
     presets: Mapping[str, Layer]
-    graphs: Sequence[str] = ("*.onnx",)
+    graphs: Sequence[str]
 
     def configure(self, options: RecipeOptions, base: Layer | None = None, last: Layer | None = None) -> C:
         """The preset (or else `base`), then the configuration file, then the options, then `last`."""
