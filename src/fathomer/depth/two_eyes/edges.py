@@ -79,5 +79,8 @@ def without_halos(disparity: Array, outlines: Outlines) -> Array:
     barrier = chosen(outlines.halo, np.zeros_like(disparity), np.full_like(disparity, np.inf))
     for _ in range(_HALO):
         farthest_neighbour = cv2.erode(disparity + barrier, square(1)) + barrier
-        disparity = chosen(disparity - farthest_neighbour > JUMP, farthest_neighbour, disparity)
+        overgrown = disparity - farthest_neighbour > JUMP
+        if not overgrown.any():
+            break
+        disparity = chosen(overgrown, farthest_neighbour, disparity)
     return cv2.medianBlur(disparity, _MEDIAN_SIDE)

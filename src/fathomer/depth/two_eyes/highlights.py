@@ -25,6 +25,8 @@ def glare_of(colour: Array) -> Array:
 def reflections(glare: Array, disparity: Array, matched: Array) -> Array:
     """Where a highlight has dug a pit into the matches. Glints that lie on the surface are good texture, and stay."""
     near_highlight = cv2.dilate(glare, square(_REACH)) > _CLEAR_GLARE
+    if not near_highlight.any():
+        return near_highlight
     believed = chosen(matched, disparity, np.full_like(disparity, disparity.min()))
     without_pits = cv2.morphologyEx(believed, cv2.MORPH_CLOSE, square(_PIT_RADIUS))
     depth = without_pits - believed

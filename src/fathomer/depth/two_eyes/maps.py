@@ -96,6 +96,6 @@ def without_islands(disparity: Array, matched: Array, least_area: int) -> Array:
     """The matches that belong to a large enough patch, in which neighbours differ by at most a pixel."""
     none = np.iinfo(np.int16).min
     sixteenths = (disparity * SUBPIXELS).astype(np.int16)
-    sixteenths[~matched] = none
+    sixteenths = chosen(matched, sixteenths, np.full_like(sixteenths, none))
     cv2.filterSpeckles(sixteenths, newVal=none, maxSpeckleSize=least_area, maxDiff=SUBPIXELS)
     return sixteenths != none

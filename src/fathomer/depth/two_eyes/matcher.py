@@ -10,12 +10,11 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.depth.two_eyes.edges import Outlines, filled, without_halos
 from fathomer.depth.two_eyes.error_bars import deviation, error_causes
 from fathomer.depth.two_eyes.highlights import glare_of, reflections
-from fathomer.depth.two_eyes.maps import resized_mask
 from fathomer.depth.two_eyes.refinement import refine
 from fathomer.depth.two_eyes.search import search_closely
 from fathomer.depth.two_eyes.settings import StereoSettings
 from fathomer.depth.two_eyes.survey import survey
-from fathomer.depth.two_eyes.views import View
+from fathomer.depth.two_eyes.views import WorkingView
 
 _LEAST_SIDE = 32  # pixels; a smaller pair is enlarged, so that every stage has room
 # Halving is faster and cleaner than other reductions, so it is used where it gives this share of the wanted width.
@@ -43,18 +42,15 @@ def match_eyes(left: Array, right: Array, settings: StereoSettings, mask: Array 
     """Match two rectified uint8 RGB images of one size. `mask` is true where the left one may be used."""
     size = working_size(size_of(left), settings)
     scale = left.shape[1] / size[0]
-    left_view, colour = View.of(left, size)
-    right_view, _ = View.of(right, size)
-    if mask is not None:
-        left_view = View(left_view.grey, left_view.picture & resized_mask(np.ascontiguousarray(mask, bool), size))
+    left_view, right_view = WorkingView(left, size, mask), WorkingView(right, size)
 
     found = survey(left_view, right_view)
     disparity, matched = search_closely(left_view, right_view, found)
-    glare = glare_of(colour)
+    glare = glare_of(left_view.colour)
     reflected = reflections(glare, disparity, matched)
     matched &= ~reflected
     disparity = filled(disparity, matched, found, ignored=reflected)
-    outlines = Outlines.find(colour, disparity)
+    outlines = Outlines.find(left_view.colour, disparity)
     disparity = without_halos(disparity, outlines)
     refined = refine(left_view, right_view, disparity, matched, found.row_error, outlines, settings.smoothness)
 

@@ -9,7 +9,7 @@ from fathomer.depth.two_eyes.maps import TINY
 
 _SLACK_STEP = 0.5  # pixels of disparity; across a step this large, neighbours hold each other a quarter as strongly
 _ACROSS_OUTLINE = 0.03  # the share of its strength that a spring keeps between an outline and its halo
-_ITERATIONS = 12  # surfaces settle in 6, and halos need the rest
+_ITERATIONS = 8  # surfaces settle in 6, and halos need the rest
 _LEVELS = 5
 
 
@@ -33,7 +33,8 @@ class Membrane:
         values = heights.ravel()
         total = np.zeros_like(values)
         for offset, springs in self.springs.items():
-            pull = springs * (values[offset:] - values[:-offset])
+            pull = values[offset:] - values[:-offset]
+            pull *= springs
             total[offset:] += pull
             total[:-offset] -= pull
         return total.reshape(heights.shape)
@@ -48,11 +49,11 @@ class Membrane:
             energy = _inner(unbalanced, guess)
             if energy < TINY:
                 break
-            direction = guess + (energy / previous_energy) * direction
-            resistance = stiffness * direction + self.tension(direction)
+            cv2.scaleAdd(direction, energy / previous_energy, guess, dst=direction)
+            resistance = cv2.accumulateProduct(stiffness, direction, self.tension(direction))
             length = energy / max(_inner(direction, resistance), TINY)
-            step += length * direction
-            unbalanced -= length * resistance
+            cv2.scaleAdd(direction, length, step, dst=step)
+            cv2.scaleAdd(resistance, -length, unbalanced, dst=unbalanced)
             previous_energy = energy
         return step
 

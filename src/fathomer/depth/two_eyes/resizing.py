@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
-from fathomer.depth.two_eyes.maps import local_range, resized_mask
+from fathomer.depth.two_eyes.maps import local_range
 
 _EDGE_TO_TYPICAL = 10  # a step this many times the map's typical one is an edge
 
@@ -21,6 +21,10 @@ def enlarge(values: Array, size: Size) -> Array:
     sample = steps[::4, ::4]
     sample = sample[np.isfinite(sample)]
     typical = float(np.median(sample)) if len(sample) else 0.0
-    on_edge = resized_mask(steps > _EDGE_TO_TYPICAL * typical, size)
-    repeated = cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return cv2.copyTo(repeated, on_edge.view(np.uint8), cv2.resize(values, size))
+    on_edge = cv2.resize((steps > _EDGE_TO_TYPICAL * typical).view(np.uint8), size, interpolation=cv2.INTER_NEAREST)
+    # Edges are few, so looking up their pixels is quicker than a second map of the full size.
+    rows, columns = np.divmod(np.flatnonzero(on_edge.view(bool)).astype(np.int32), size[0])
+    width, height = size_of(values)
+    enlarged = cv2.resize(values, size)
+    enlarged[rows, columns] = values[rows * height // size[1], columns * width // size[0]]
+    return enlarged

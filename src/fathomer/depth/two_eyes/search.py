@@ -8,7 +8,7 @@ from fathomer.depth.two_eyes.maps import (
 )
 from fathomer.depth.two_eyes.semi_global import SgbmSettings, semi_global, similarity, usable_in_both
 from fathomer.depth.two_eyes.survey import Survey
-from fathomer.depth.two_eyes.views import View, seen_from_left
+from fathomer.depth.two_eyes.views import WorkingView, seen_from_left
 
 _LEAST_SURVEYED = 0.05  # of the picture; dark organs give 0.3
 _AGREEMENT = 1.5  # pixels of disparity, between a match and the survey's
@@ -19,10 +19,10 @@ _FINE = SgbmSettings(
 )
 
 
-def search_closely(left: View, right: View, found: Survey) -> tuple[Array, Array]:
+def search_closely(left: WorkingView, right: WorkingView, found: Survey) -> tuple[Array, Array]:
     """The disparity at the working size, and which pixels have one that can be believed."""
-    levelled = seen_from_left(right.without_shading(), 0.0, found.row_error)
-    disparity, unique = semi_global(left.without_shading(), levelled, found.lowest, found.highest, _FINE)
+    levelled = seen_from_left(right.unshaded, 0.0, found.row_error)
+    disparity, unique = semi_global(left.unshaded, levelled, found.lowest, found.highest, _FINE)
     # Texture that is too faint to confirm a match at this size may have confirmed it at half the size.
     as_surveyed = found.matched & (np.abs(disparity - found.disparity) < _AGREEMENT)
     likeness = similarity(left, right, disparity, found.row_error)

@@ -1,9 +1,5 @@
 """One eye's image, in the forms that matching needs."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
-
 import cv2
 import numpy as np
 
@@ -20,50 +16,44 @@ _OUTLIER_LEVEL = 0.6
 _STRONG_LEVEL = 1.6
 
 
-@dataclass(frozen=True)
 class View:
     """One eye at one size."""
 
-    grey: Array  # float32, 0 to 255
-    picture: Array  # bool: where the scope shows the scene
-    noise: float = 1.0  # grey levels; fainter texture than this is not amplified
-
-    @classmethod
-    def of(cls, image: Array, size: Size) -> tuple[Self, Array]:
-        """The view of an RGB image at a size that is no larger, and the image itself at that size."""
-        # Averaging in floating point keeps texture that is fainter than one grey level.
-        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        while grey.shape[1] >= 2 * size[0] and grey.shape[0] >= 2 * size[1]:  # halving has a fast path
-            grey = cv2.resize(grey, (grey.shape[1] // 2, grey.shape[0] // 2))
-        colour = resize(image, size)
-        return cls(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), ~outside_picture(colour)), colour
-
-    @property
-    def size(self) -> Size:
-        """Width and height."""
-        return size_of(self.grey)
+    def __init__(self, grey: Array, picture: Array, noise: float = 1.0) -> None:
+        """`picture` is where the scope shows the scene. Texture under `noise` grey levels is not amplified."""
+        self.grey, self.picture, self.noise = grey, picture, noise
+        self.size = size_of(grey)
+        self.usable = eroded(picture, _RIM + 1)  # the pixels that may be matched
+        self._weights = eroded(picture, _RIM).astype(np.float32)
+        detail = (grey - weighted_blur(grey, self._weights, _CONTRAST_SIGMA)) * self._weights
+        # Fine texture with a deviation near one, whatever the light and the gain. It is 0 outside the picture.
+        self.contrast = detail / np.sqrt(blurred(detail * detail, _CONTRAST_SIGMA) + noise**2)
 
     def halved(self) -> "View":
         """The same view at half the size, which also halves its noise."""
-        size = self.size[0] // 2, self.size[1] // 2
-        return View(cv2.resize(self.grey, size), resized_mask(self.picture, size), self.noise / 2)
+        grey = _halved(self.grey)
+        return View(grey, resized_mask(self.picture, size_of(grey)), self.noise / 2)
 
-    @cached_property
-    def usable(self) -> Array:
-        """The pixels that may be matched."""
-        return eroded(self.picture, _RIM + 1)
 
-    @cached_property
-    def _weights(self) -> Array:
-        return eroded(self.picture, _RIM).astype(np.float32)
+class WorkingView(View):
+    """One eye at the working size."""
 
-    @cached_property
-    def contrast(self) -> Array:
-        """Fine texture with a deviation near one, whatever the light and the gain. It is 0 outside the picture."""
-        detail = (self.grey - weighted_blur(self.grey, self._weights, _CONTRAST_SIGMA)) * self._weights
-        return detail / np.sqrt(blurred(detail * detail, _CONTRAST_SIGMA) + self.noise**2)
+    def __init__(self, image: Array, size: Size, mask: Array | None = None) -> None:
+        """From a uint8 RGB image. `mask` is true where it may be used."""
+        while image.shape[1] >= 4 * size[0] and image.shape[0] >= 4 * size[1]:
+            image = _halved(image)
+        # The last averaging is in floating point, which keeps texture that is fainter than one grey level.
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        if grey.shape[1] >= 2 * size[0] and grey.shape[0] >= 2 * size[1]:
+            grey = _halved(grey)
+        self.colour = resize(image, size)
+        picture = ~outside_picture(self.colour)
+        if mask is not None:
+            picture &= resized_mask(np.ascontiguousarray(mask, bool), size)
+        super().__init__(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), picture)
+        self.unshaded = self._without_shading()
 
-    def without_shading(self) -> Array:
+    def _without_shading(self) -> Array:
         """The image less its broad shading, with strong edges compressed into the range -1 to 1.
 
         An instrument is left out of the shading of the tissue around it. Otherwise it would cast a glow there, which
@@ -74,6 +64,11 @@ class View:
         weights = self._weights / np.square(1 + np.square(unlike_surroundings))
         detail = (level - wide_mean(level, weights, _SHADING_SIGMA)) * self._weights
         return detail / np.sqrt(detail * detail + _STRONG_LEVEL**2)
+
+
+def _halved(image: Array) -> Array:
+    """The mean of each 2 x 2 pixels, which is much faster than any other reduction."""
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
 
 
 def seen_from_left(right: Array, disparity: Array | float, row_error: Array | float = 0.0) -> Array:
