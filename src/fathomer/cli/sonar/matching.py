@@ -11,7 +11,7 @@ from fathomer.cli.options import Engine, Json, NoReport, OutFolder, Overwrite, R
 from fathomer.cli.output import show
 from fathomer.cli.sonar.arguments import Models, Passes, Recording, Seed, named_matcher
 from fathomer.sonar.data.options import ArrayKeys
-from fathomer.sonar.recordings.options import RecordingOptions
+from fathomer.sonar.search.options import FindOptions
 
 app = typer.Typer()
 
@@ -35,28 +35,46 @@ def match(
     show(values, json)
 
 
+def _example(text: str) -> str | int | tuple[int, str]:
+    """A file, a frame's number, or FRAME:X,Y,W,H."""
+    frame, colon, box = text.partition(":")
+    if not frame.isdecimal():
+        return text
+    return (int(frame), box) if colon else int(frame)
+
+
 @app.command()
-@taking(RecordingOptions)
+@taking(FindOptions)
 def find(
     patch: Annotated[
         str, typer.Argument(help="A patch; or, with --box, an image or the number of one of the recording's frames.")
     ],
     recording: Recording,
     out: OutFolder,
-    box: Annotated[str | None, typer.Option(help="X,Y,W,H of the object, in pixels of the fan.")] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            help="X,Y,W,H of the object, in pixels of the fan. Without it, a frame gets a page to draw it on."
+        ),
+    ] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(help="One more example: a patch, or FRAME:X,Y,W,H. It can be repeated.")
+    ] = None,
     width_m: Annotated[
         float | None, typer.Option(help="The query's true width, if its scale is not the recording's.")
     ] = None,
-    top: Annotated[int, typer.Option(help="How many places to list.")] = 100,
+    top: Annotated[int, typer.Option(help="How many places to list in hits.csv.")] = 100,
     models: Models = None,
     engine: Engine = "auto",
+    overwrite: Overwrite = False,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Rank the places where a patch appears."""
-    query = int(patch) if patch.isdecimal() else patch
-    result = sonar.find(query, recording, out, named_matcher(models, engine), box, width_m, top, **options)
-    show(result.to_json(), json, result.table(), f"All hits and a contact sheet: {out}")
+    """Find the objects that look like a patch, and say where they are."""
+    examples: list[Any] = [_example(text) for text in (patch, *(also or []))]
+    matcher = named_matcher(models, engine)
+    result = sonar.find(examples, recording, out, matcher, box, width_m, top, overwrite, **options)
+    show(result.to_json(), json, result.verdict, result.table(), shared.page_note(out))
 
 
 @app.command()

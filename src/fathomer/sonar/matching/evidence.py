@@ -44,7 +44,7 @@ def lacks_structure(evidence: Array) -> Array:
 def _weights(first_structure: Any, second_structure: Any, deviations: Any) -> Any:
     structure = library_of(deviations).minimum(first_structure, second_structure).clip(min=_LOWEST_STRUCTURE)
     support = structure + _SUPPORT_PER_DEVIATION * deviations.clip(min=0)
-    return ((support - _NO_SUPPORT) / (_FULL_SUPPORT - _NO_SUPPORT)).clip(_LEAST_WEIGHT, 1)
+    return ((support - _NO_SUPPORT) / (_FULL_SUPPORT - _NO_SUPPORT)).clip(_LEAST_WEIGHT, 1.0)
 
 
 def row_weights(first: Any, second: Any) -> Any:

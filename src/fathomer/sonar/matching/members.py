@@ -16,7 +16,7 @@ from fathomer.sonar.matching.scores import Sampling, Scores, mean_of, variance_o
 _PATCHES_AT_ONCE = 64
 _FORWARD_PASSES_AT_ONCE = 128
 _SHARED_LOGIT_VARIANCE = 0.25  # three parts can agree by chance
-_MOST_LOGIT_VARIANCE = 4  # with more, the spread could exceed what a probability allows
+_MOST_LOGIT_VARIANCE = 4.0  # with more, the spread could exceed what a probability allows
 
 
 def in_batches(describe: Callable[[Array], Array], patches: Array) -> Array:

@@ -1,186 +1,153 @@
-"""Finding where a patch appears in a recording."""
+"""Finding the objects in a recording that look like some examples."""
 
-import heapq
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, fields
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fathomer.core.arrays import Array, PathLike, size_of
-from fathomer.core.concurrency import prefetched
+from fathomer.core.arrays import Array, PathLike
+from fathomer.core.concurrency import one_blas_thread, prefetched
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
-from fathomer.core.settings import integers
-from fathomer.io.csv_files import write_table
-from fathomer.io.files import output_folder
-from fathomer.io.images import as_image, check_size, write_image
-from fathomer.reports.pictures import captioned, grid
-from fathomer.reports.table import Table
-from fathomer.sonar.details import Logistic
+from fathomer.io.results import Results
+from fathomer.sonar.mapping.navigation.navigator import Navigator
+from fathomer.sonar.mapping.options import NavigationOptions
+from fathomer.sonar.mapping.sequence import RecordedFrames
 from fathomer.sonar.matching.matcher import Matcher, load_matcher
-from fathomer.sonar.patches import PATCH, cut, resize_fan
-from fathomer.sonar.recordings.geometry import Fan, image_fan
-from fathomer.sonar.recordings.options import Geometry
+from fathomer.sonar.recordings.options import RecordingOptions
 from fathomer.sonar.recordings.recording import Recording, open_recording
-from fathomer.sonar.search.windows import Searcher, logit
+from fathomer.sonar.search.candidates import CandidateFinder
+from fathomer.sonar.search.following import Course, Follower
+from fathomer.sonar.search.options import FindOptions
+from fathomer.sonar.search.outputs import FILES, UNFAMILIAR, write_outputs, write_picker
+from fathomer.sonar.search.query import BoxText, Example, Picture, Query
+from fathomer.sonar.search.results import Search
+from fathomer.sonar.search.targets import Assessor, Sighting
+from fathomer.sonar.search.tracks import TrackBuilder, merged_on_map
 
-_SMALLEST_QUERY_PX = 16
-_SHEET_CELLS = 39
-_UNCALIBRATED = Logistic(bias=-4.0)  # about one peak in fifty is the object
-
-
-@dataclass(frozen=True)
-class Hit:
-    """A place, in pixels of its frame's fan and relative to the sonar."""
-
-    frame: int
-    name: str
-    x_px: float
-    y_px: float
-    starboard_m: float | None
-    ahead_m: float | None
-    plane: str | None  # whether the metres are on the "ground" or in the "slant" plane
-    probability: float  # that this window shows the query's kind of object
-    std: float
-
-
-@dataclass(frozen=True)
-class Search:
-    """The best places, most probable first."""
-
-    hits: list[Hit]
-    frames: int
-    unfamiliar: bool  # the imagery is unlike the training data, so the probabilities may mislead
-
-    @property
-    def found(self) -> bool:
-        """Whether any place is more likely the object than not."""
-        return bool(self.hits) and self.hits[0].probability >= 0.5
-
-    def to_json(self) -> dict[str, Any]:
-        """As plain values."""
-        return {"found": self.found, **asdict(self)}
-
-    def table(self) -> Table:
-        """The first ten, for people."""
-        title = "Found" if self.found else "Not found; the nearest places"
-        return Table(title, [field.name for field in fields(Hit)], [astuple(hit) for hit in self.hits[:10]])
-
-
-@dataclass(frozen=True)
-class Query:
-    """What to look for, and how many of a frame's units its sides span."""
-
-    patch: Array
-    extent: tuple[float, float]
-
-    @classmethod
-    def of(
-        cls, query: PathLike | Array | int, box: Sequence[int] | None, width_m: float | None, recording: Recording
-    ) -> "Query":
-        """From an image, or from a box in an image or in the recording's frame of that number."""
-        fan = recording.frame(query) if isinstance(query, int) else next(iter(recording))
-        image = (fan if isinstance(query, int) else image_fan(as_image(query, grey=True), Geometry())).image
-        origin = "the query" if isinstance(query, int | np.ndarray) else query
-        if isinstance(query, int) and box is None:
-            raise InputError(f"frame {query}", "a whole frame is no query", "Say where with --box X,Y,W,H")
-        if width_m is not None and (fan.unit != "m" or not 0 < width_m < 1e4):
-            raise InputError(
-                "--width-m", "it needs a positive width and a recording in metres", "Give the recording's geometry"
-            )
-        per_px = fan.unit_per_px if width_m is None else width_m / (box[2] if box else image.shape[1])
-        if box is not None:
-            x, y, width, height = box
-            if x + width > image.shape[1] or y + height > image.shape[0]:
-                raise InputError(
-                    origin, "the box reaches outside its {}x{} pixels".format(*size_of(image)), "Correct --box"
-                )
-            image = cut(image, x + width // 2, y + height // 2, max(PATCH, width, height))
-        extent = image.shape[1] * per_px, image.shape[0] * per_px
-        if min(extent) < _SMALLEST_QUERY_PX * fan.unit_per_px or np.ptp(image[image > 0] if image.any() else 0) == 0:
-            raise InputError(
-                origin, f"it is blank, or under {_SMALLEST_QUERY_PX} of the frames' pixels wide", "Cut a larger patch"
-            )
-        return cls(resize_fan(image, (PATCH, PATCH)), extent)
-
-    def scaled(self, fan: Fan) -> Array:
-        """A frame at the scale at which the query is one patch."""
-        width, height = (
-            max(1, round(n * fan.unit_per_px * PATCH / side))
-            for n, side in zip(size_of(fan.image), self.extent, strict=True)
-        )
-        check_size((4 * width, height), "a frame at the query's scale")
-        return resize_fan(fan.image, (width, height))
+AnyExample = Picture | tuple[Picture, BoxText]
 
 
 def find(
-    query: PathLike | Array | int,
+    query: AnyExample | list[AnyExample],
     recording: PathLike | Recording,
     out: PathLike | None = None,
     matcher: Matcher | None = None,
-    box: str | Sequence[int] | None = None,
+    box: BoxText | None = None,
     width_m: float | None = None,
     top: int = 100,
+    overwrite: bool = False,
     **options: Any,
 ) -> Search:
-    """Rank the places where a patch appears. With `out`, write hits.csv and a contact sheet.
+    """Find the objects that look like the query. With `out`, write targets.csv, hits.csv, a contact sheet and a page.
 
-    `query` is a patch; or, with `box` (left, top, width, height), an image or a frame's number.
-    `width_m` is the query's true width; without it, the query has the scale of the recording's first frame.
+    `query` is a patch; or, with `box` (left, top, width, height), an image or a frame's number. It may also be a list
+    of several examples, each a patch or a pair of an image or number and its box.
+    `width_m` is the first example's true width; without it, that has the scale of the recording's first frame.
+    `top` is how many hits to list. `options` are `FindOptions`: the sonar's geometry, and the navigation.
+
+    >>> from fathomer.sonar import simulate_survey
+    >>> search = find(0, simulate_survey("dive", frames=3, share_of_loop=0.04), box=(240, 150, 96, 96))
+    >>> search.found, search.targets[0].is_query, search.targets[0].views
+    (True, True, 3)
     """
     if top < 1:
         raise InputError(f"--top {top}", "it must be at least 1", "Correct it")
-    matcher = matcher or load_matcher()
-    recording = recording if isinstance(recording, Recording) else open_recording(recording, **options)
-    box = None if box is None else integers(box, "--box", "X,Y,W,H")
-    wanted, calibration = Query.of(query, box, width_m, recording), _window_calibration(matcher)
-    searcher, order = Searcher(matcher, wanted.patch[None]), count()
-    best: list[tuple[float, int, Hit, Array]] = []
-    frames = 0
-    scaled = ((index, fan, wanted.scaled(fan)) for index, fan in recording.read(recording.indices))
-    for index, fan, image in tracked(prefetched(scaled), "Searching", len(recording)):
-        frames += 1
-        for peak in searcher.search(image)[0]:
-            x, y = ((np.array([peak.x, peak.y]) + 0.5) * size_of(fan.image) / size_of(image) - 0.5).tolist()
-            starboard, ahead, plane = (*fan.position(x, y), fan.plane) if fan.unit == "m" else (None, None, None)
-            probability = float(calibration(logit(peak.probability)))
-            # The pair's spread, carried through the slope of the calibration.
-            slope = (
-                calibration.gain
-                * probability
-                * (1 - probability)
-                / max(peak.probability * (1 - peak.probability), 1e-6)
-            )
-            std = min(abs(slope) * peak.std, (probability * (1 - probability)) ** 0.5)
-            hit = Hit(index, recording.name(index), x, y, starboard, ahead, plane, probability, std)
-            entry = probability, -next(order), hit, peak.patch
-            (heapq.heappush if len(best) < top else heapq.heappushpop)(best, entry)
-    best.sort(reverse=True)
-    patches = [wanted.patch, *(entry[3] for entry in best[:_SHEET_CELLS])]
-    result = Search([entry[2] for entry in best], frames, matcher.novelty(patches) > 1)
-    if result.unfamiliar:
-        log.warning("This imagery is unlike what the model has seen: trust the order more than the probabilities.")
-    if out is not None:
-        _write(output_folder(out), result, patches)
-    return result
-
-
-def _window_calibration(matcher: Matcher) -> Logistic:
-    known = [member.details.windows for member in matcher.members]
-    if None in known:
-        log.warning("This model was not calibrated on sliding windows, so its probabilities are rough.")
-    gain, bias = np.mean([(one.gain, one.bias) for one in (one or _UNCALIBRATED for one in known)], axis=0)
-    return Logistic(gain=gain, bias=bias)
-
-
-def _write(out: Path, result: Search, patches: Sequence[Array]) -> None:
-    write_table(out / "hits.csv", [field.name for field in fields(Hit)], map(astuple, result.hits))
-    captions = [("query", "")] + [
-        (f"frame {hit.frame}", f"{hit.probability:.2f} +-{hit.std:.2f}") for hit in result.hits
+    settings, examples = FindOptions.of(options), _examples(query, box)
+    recording, matcher = _opened(recording, settings.as_group(RecordingOptions)), matcher or load_matcher()
+    _offer_picker(examples, recording, out, overwrite)
+    navigator = Navigator(settings.as_group(NavigationOptions))
+    inputs = [
+        recording.path,
+        recording.files,
+        settings.navigation,
+        [example.picture for example in examples],
+        [member.name for member in matcher.members],
     ]
-    write_image(
-        out / "contact-sheet.png", grid([captioned(p, *lines) for p, lines in zip(patches, captions, strict=False)], 10)
+    with Results(out, "sonar find", inputs=inputs, files=FILES, overwrite=overwrite) as results:
+        sequence, finder = RecordedFrames(recording), CandidateFinder(matcher, Query.of(examples, width_m, recording))
+        course, to_given = _search_frames(sequence, finder, navigator, results)
+        navigation = navigator.navigate(sequence, course.records, course.links)
+        assessor = Assessor(course, navigation, finder.highest_logit(), to_given)
+        search, sightings = _conclude(finder, assessor, top, results.partial)
+        for warning in navigation.warnings:
+            log.warning("%s", warning)
+        if search.unfamiliar:
+            log.warning(UNFAMILIAR)
+        if results.wanted:
+            write_outputs(results, search, sightings, finder.query, recording, navigation.fixes)
+    return search
+
+
+def _examples(query: AnyExample | list[AnyExample], box: BoxText | None) -> list[Example]:
+    """`box` belongs to the first."""
+    examples = []
+    for one in query if isinstance(query, list) else [query]:
+        picture, own_box = one if isinstance(one, tuple) else (one, None)
+        examples.append(Example(int(picture) if isinstance(picture, np.integer) else picture, own_box))
+    if not examples:
+        raise InputError("the query", "it has no example", "Give at least one")
+    if box is not None:
+        if examples[0].box is not None:
+            raise InputError("box", "the first example has a box of its own", "Leave one out")
+        examples[0] = Example(examples[0].picture, box)
+    return examples
+
+
+def _opened(recording: PathLike | Recording, options: RecordingOptions) -> Recording:
+    if isinstance(recording, Recording):
+        options.refuse(RecordingOptions.model_fields, because="the recording is open already")
+        return recording
+    return open_recording(recording, **options.given())
+
+
+def _offer_picker(examples: Sequence[Example], recording: Recording, out: PathLike | None, overwrite: bool) -> None:
+    """A frame without a box is refused, with a page on which to draw one."""
+    for picture, box in examples:
+        if isinstance(picture, int) and box is None and out is not None:
+            page = write_picker(Path(out), recording, picture, overwrite)
+            remedy = f"Say where with --box X,Y,W,H, which you can draw on {page}"
+            raise InputError(f"frame {picture}", "a whole frame is no query", remedy)
+
+
+def _search_frames(
+    sequence: RecordedFrames, finder: CandidateFinder, navigator: Navigator, results: Results
+) -> tuple[Course, list[Array]]:
+    """Search until the end or a signal. Returns the sonar's course, and each fan's matrix to the user's pixels."""
+    follower, to_given = Follower(), []
+    frames = prefetched(follower.passing(sequence.arriving()))  # the odometry runs beside the search
+    with one_blas_thread():
+        for record, fan in results.until_stopped(tracked(frames, "Searching", sequence.length)):
+            if not to_given:
+                navigator.check(record, sequence)
+            finder.add(record.index, fan)
+            to_given.append(np.linalg.inv(fan.from_given))
+    return follower.course.first(len(to_given)), to_given
+
+
+def _conclude(finder: CandidateFinder, assessor: Assessor, top: int, partial: bool) -> tuple[Search, list[Sighting]]:
+    """The result, and the sightings of all its targets, most probable first."""
+    course, fixes, extent = assessor.course, assessor.navigation.fixes, max(finder.query.extent)
+    candidates = finder.finish()
+    tracks = TrackBuilder(candidates, course, extent).tracks(least=top)
+    if fixes is not None:
+        tracks = merged_on_map(tracks, course, fixes, extent)
+    tracks.sort(key=assessor.target_probability, reverse=True)
+    numbered = dict(enumerate(tracks, start=1))
+    sightings = [one for number, track in numbered.items() for one in assessor.sightings(track, number)]
+    sightings.sort(key=lambda one: one.hit.probability, reverse=True)
+
+    # The targets run down to the last that is likelier the object than not, or that has a listed hit.
+    hits = [one.hit for one in sightings[:top]]
+    promising = [number for number, track in numbered.items() if track.best.logit > 0]
+    count = max([*promising, *(hit.target for hit in hits)], default=0)
+    search = Search(
+        hits,
+        frames=len(course.records),
+        unfamiliar=finder.matcher.novelty(finder.best_patches()) > 1,
+        targets=[assessor.target(numbered[number], number) for number in range(1, count + 1)],
+        probability=assessor.found_probability(candidates),
+        partial=partial,
     )
+    return search, sightings

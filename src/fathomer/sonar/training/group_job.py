@@ -19,7 +19,7 @@ from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.matching.members import DescriptorMember, in_batches, part_products
 from fathomer.sonar.networks.descriptors import DescriptorNetwork, unit
 from fathomer.sonar.patches import PATCH
-from fathomer.sonar.search.windows import calibrate_windows
+from fathomer.sonar.search.calibration import calibrate_windows
 from fathomer.sonar.training.groups import Groups, GroupSampler, make_groups
 from fathomer.sonar.training.job import SonarJob
 from fathomer.sonar.training.objectness import refit_objectness
