@@ -105,9 +105,7 @@ def test_the_querys_own_place_is_not_a_find(fans, wanted, tmp_path):
     only_it = cut(fans[3].image, x, y, 110)
     only_it[70:80, 20:30] = 0  # a black shadow, which must count in a query's file as it does in the frame
     folder = folder_of(tmp_path / "dive", [only_it])
-    by_number, by_file = (
-        find(picture, folder, box=(7, 7, 96, 96), layout="fan") for picture in (0, folder / "0.png")
-    )
+    by_number, by_file = (find(picture, folder, box=(7, 7, 96, 96), layout="fan") for picture in (0, folder / "0.png"))
     assert by_number.hits == by_file.hits and by_number.hits[0].probability > 0.9
     assert not by_number.found and not by_file.found and "apart from the query's own place" in by_file.verdict
 
