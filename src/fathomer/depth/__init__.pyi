@@ -8,9 +8,9 @@ from .inference.cloud import write_ply as write_ply
 from .inference.measuring import Measurement as Measurement
 from .inference.model import DepthModel as DepthModel
 from .inference.outputs import predict as predict
-from .inference.outputs import stereo as stereo
 from .inference.result import Prediction as Prediction
 from .inference.stereo import StereoModel as StereoModel
+from .inference.stereo_outputs import stereo as stereo
 from .training.pruning import prune as prune
 from .training.train import train as train
 from .training.tuning import tune as tune

@@ -120,7 +120,7 @@ class OpenCvOps:
         return cv2.dilate(values, square)
 
     def pad(self, mask: Array, margin: int) -> Array:
-        return np.pad(mask, margin)
+        return cv2.copyMakeBorder(mask.view(np.uint8), margin, margin, margin, margin, cv2.BORDER_CONSTANT).view(bool)
 
     def divide(self, number: float, values: Array) -> Array:
         return np.divide(number, values, out=values)

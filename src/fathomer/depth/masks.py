@@ -1,5 +1,7 @@
 """Where a frame shows no scene: outside the scope's picture, and under marks that a recorder burned in."""
 
+from functools import cache
+
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
@@ -86,6 +88,7 @@ def _lies_between(mask: Map, axis: int) -> Map:
     return (counted > 0) & (counted < total)
 
 
+@cache
 def _outermost_cells() -> Array:
     width, height = _THUMBNAIL
     cells = np.ones((height, width), bool)

@@ -95,7 +95,7 @@ def test_live_pairs_start_in_the_dark_and_outlast_a_bad_one(stereo, pairs, truth
     left, right = pairs[0]
     results = list(stereo.stream(iter([(left * 0, right * 0), (left, right), (left, left), pairs[1]]), **RIG))
     assert [result.unfamiliar for result in results] == [True, False, True, False]
-    assert np.isnan(results[0].depth).all() and relative_error(results[1].depth, truth) < 0.01
+    assert np.isnan([results[0].depth, results[2].depth]).all() and relative_error(results[1].depth, truth) < 0.01
     np.testing.assert_array_equal(next(stereo.stream([np.hstack(pairs[0])], **RIG)).depth, results[1].depth)
     with pytest.raises(InputError, match="swapped"):
         next(stereo.stream([(right, left)], **RIG))
@@ -135,5 +135,7 @@ def test_frames_that_were_rectified_elsewhere_are_refused_with_the_raw_cameras(s
     with pytest.raises(InputError, match="better untouched"):
         predict("rectified-elsewhere")
     assert np.nanmedian(predict("raw").depth[250:400, 300:450]) == pytest.approx(65, abs=4)
+    with pytest.raises(InputError, match="better untouched"):
+        predict("rectified-elsewhere")
     with pytest.raises(InputError, match="better untouched"):
         fathomer.depth.predict(model, folder / "rectified-elsewhere/left", "out", **options)

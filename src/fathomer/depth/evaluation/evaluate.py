@@ -32,7 +32,7 @@ _LEAST_SCARED_COVERAGE = 0.1  # the challenge skips frames of which less has a t
 
 
 def evaluate(
-    model: Model | PathLike,
+    model: "Model | PathLike",
     data: PathLike,
     out: PathLike | None = None,
     overwrite: bool = False,

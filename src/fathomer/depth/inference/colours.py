@@ -12,6 +12,8 @@ from fathomer.reports.colour_maps import colourise
 
 Range = tuple[float, float]
 
+SCALE_SAMPLES = 4  # frames from all over the input, which decide its colour scale
+
 _PERCENTILES = (2, 98)
 _MARGIN = 0.1  # of the range, on either side
 _NARROWEST = 0.05  # of the highest value, so that the noise on a flat wall does not fill the scale

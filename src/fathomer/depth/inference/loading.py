@@ -1,21 +1,28 @@
 """Loading a model for a function that takes one of either kind."""
 
+import os
+from typing import TYPE_CHECKING, TypeAlias
+
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
 from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.inference.model import DepthModel
-from fathomer.depth.inference.stereo import StereoModel
 from fathomer.runtime.engine import EngineName
 
-Model = DepthModel | StereoModel
+if TYPE_CHECKING:  # importing the two-eye code would slow the start of every one-eye command
+    from fathomer.depth.inference.stereo import StereoModel
+
+Model: TypeAlias = "DepthModel | StereoModel"
 
 
-def load_model(model: Model | PathLike, engine: EngineName) -> Model:
+def load_model(model: "Model | PathLike", engine: EngineName) -> Model:
     """A one-eye or a two-eye model, unless it is loaded already."""
-    if not isinstance(model, Model):
+    if isinstance(model, str | os.PathLike):
         folder = model_folder(model)
         if folder.manifest.task != "stereo":
             return DepthModel(folder.of_task("depth"), engine)
+        from fathomer.depth.inference.stereo import StereoModel
+
         model = StereoModel(folder)
     if engine != "auto":
         cause = "it has no effect, since the model is loaded already or has no network"

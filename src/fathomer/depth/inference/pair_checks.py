@@ -5,55 +5,92 @@ always goes to it. A later one is judged by its own dense match, and goes to the
 """
 
 from dataclasses import dataclass, replace
+from typing import Self
 
+import cv2
 import numpy as np
 
+from fathomer.core.arrays import Array
 from fathomer.depth.data.alignment import FEWEST_MATCHES, row_limit_px
 from fathomer.depth.data.check import check_clip
 from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.two_eyes.matcher import StereoMatch
+from fathomer.io.images import resize
+
+HOPELESS_DOUBT = 3.0  # past this a match is not poor but meaningless
 
 _LEAST_MATCHED_SHARE = 0.3  # sound pairs of dark real organs give 0.38 or more
 _SURE_MATCHED_SHARE = 0.5  # unrelated eyes, and ones that are many rows apart, give less
 _SIMILAR_SHARE = 0.8  # of the share of a pair that passed the check
 _MOST_BEHIND = 0.2  # the share of the matches whose rays may fail to meet in front of the rig
 _LEAST_DISPARITY = 0.001  # in widths; a copy of the left eye gives less nearly everywhere
+# From one frame of a video to the next, the scene changes less than this.
+_DISPARITY_JUMP = 0.15
+_LEAST_LIKENESS = 0.95
+_THUMBNAIL = (40, 32)
 _MOST_DOUBT = 100.0
 _SAMPLING_STEP = 4
 
 
-def doubt_of(match: StereoMatch, zoom: float, clip: Clip) -> float:
-    """Above 1 if a match is unlike that of a sound pair. `zoom` turns its pixels into the clip's."""
-    sample = np.s_[::_SAMPLING_STEP, ::_SAMPLING_STEP]
-    disparities = match.disparity[sample][match.matched[sample]] * zoom
-    if disparities.size == 0:
-        return _MOST_DOUBT
-    offset_px = 0.0 if clip.calibration is None else clip.calibration.rig.disparity_offset_px
-    least_px = _LEAST_DISPARITY * clip.size[0]
-    doubts = (
-        _LEAST_MATCHED_SHARE / match.matched_share,
-        match.row_error_px * zoom / row_limit_px(clip.size),
-        np.mean(disparities + offset_px < -least_px) / _MOST_BEHIND,
-        least_px / max(np.percentile(np.abs(disparities), 80), least_px / _MOST_DOUBT),
-    )
-    return float(min(max(doubts), _MOST_DOUBT))
+@dataclass(frozen=True)
+class Evidence:
+    """What a dense match says about its pair."""
+
+    doubt: float  # above 1 if the match is unlike that of a sound pair
+    matched_share: float
+    disparity_px: float  # the median
+    thumbnail: Array  # of the left eye
+
+    @classmethod
+    def of(cls, match: StereoMatch, left: Array, clip: Clip) -> Self:
+        """`left` is the rectified image that was matched, which may be smaller than the clip's."""
+        zoom = clip.size[0] / left.shape[1]
+        sample = np.s_[::_SAMPLING_STEP, ::_SAMPLING_STEP]
+        disparities = match.disparity[sample][match.matched[sample]] * zoom
+        thumbnail = resize(left[sample], _THUMBNAIL)
+        if disparities.size == 0:
+            return cls(_MOST_DOUBT, 0.0, 0.0, thumbnail)
+        offset_px = 0.0 if clip.calibration is None else clip.calibration.rig.disparity_offset_px
+        least_px = _LEAST_DISPARITY * clip.size[0]
+        unrelated = _LEAST_MATCHED_SHARE / match.matched_share
+        misaligned = match.row_error_px * zoom / row_limit_px(clip.size)
+        swapped = np.mean(disparities + offset_px < -least_px) / _MOST_BEHIND
+        identical = least_px / max(np.percentile(np.abs(disparities), 80), least_px / _MOST_DOUBT)
+        doubt = min(max(unrelated, misaligned, swapped, identical), _MOST_DOUBT)
+        return cls(float(doubt), match.matched_share, float(np.median(disparities)), thumbnail)
+
+    def follows(self, earlier: "Evidence") -> bool:
+        """Whether this pair can be the next frame after another."""
+        likeness = cv2.matchTemplate(self.thumbnail, earlier.thumbnail, cv2.TM_CCOEFF_NORMED).item()
+        jump = abs(self.disparity_px - earlier.disparity_px)
+        return likeness >= _LEAST_LIKENESS and jump <= _DISPARITY_JUMP * abs(earlier.disparity_px)
 
 
 @dataclass(frozen=True)
 class ProvenRig:
-    """The clip that was made of a pair which passed the check, and how much of that pair was matched."""
+    """The clip that was made of a rig's first pair, and what its sound pairs were like."""
 
     clip: Clip
-    matched_share: float
+    checked: Evidence  # of the last pair that went to the check
+    latest: Evidence
 
-    def vouches_for(self, doubt: float, matched_share: float) -> bool:
-        """Whether a later pair from this rig is matched well enough to need no check of its own."""
-        return doubt <= 1 and matched_share >= min(_SURE_MATCHED_SHARE, _SIMILAR_SHARE * self.matched_share)
+    def vouches_for(self, evidence: Evidence) -> bool:
+        """Whether another pair from this rig needs no check of its own."""
+        least_share = min(_SURE_MATCHED_SHARE, _SIMILAR_SHARE * self.checked.matched_share)
+        if evidence.doubt > 1 or evidence.matched_share < least_share:
+            return False
+        # Frames that were rectified already still match after raw cameras have bent them, and give the wrong depth.
+        is_raw = self.clip.calibration is not None and self.clip.calibration.raw is not None
+        return not is_raw or evidence.follows(self.latest)
 
 
-def require_sound_pair(pair: Pair, clip: Clip, doubt: float, matched_share: float) -> None:
-    """Refuse a pair if the check finds a fault. Dark tissue with too few features passes on a good dense match."""
+def proven(pair: Pair, clip: Clip, evidence: Evidence, known: ProvenRig | None = None) -> ProvenRig:
+    """The rig of a sound pair. Any other pair is refused."""
+    if known is not None and known.vouches_for(evidence):
+        return replace(known, latest=evidence)
     check = check_clip(replace(clip, samples=[pair]), timing=False)
-    is_convincing = doubt <= 1 and matched_share >= _SURE_MATCHED_SHARE
-    if not is_convincing or check.matches >= FEWEST_MATCHES:
+    # Dark tissue may have too few features for the check, and then passes on a good dense match.
+    is_convincing = evidence.doubt <= 1 and evidence.matched_share >= _SURE_MATCHED_SHARE
+    if check.matches >= FEWEST_MATCHES or not is_convincing:
         check.require_ok("the pair")
+    return ProvenRig(clip, checked=evidence, latest=evidence)

@@ -22,6 +22,8 @@ UNFAMILIAR = {
 """What is wrong with an `unfamiliar` frame, by its number of eyes."""
 
 UNCERTAIN_FACTOR = 2  # a pixel is uncertain if its error bar is more than this many times its frame's median
+# Two eyes' bars are tight on tissue, so that an instrument's are several times the median and its depth still good.
+_TWO_EYE_TOLERANCE = 0.12
 _SOBEL_SCALE = 1 / 8  # turns Sobel's sum into a change for each pixel
 
 
@@ -107,12 +109,17 @@ class Prediction:
         return normals / np.linalg.norm(normals, axis=2, keepdims=True)
 
     def reliable(self, most_relative_error: float | None = None) -> Array:
-        """Which pixels are neither uncertain (by default, twice the frame's median) nor flying at an edge."""
+        """Which pixels are neither uncertain nor flying at an edge.
+
+        By default the limit is twice the frame's median relative error, and for two eyes at least 12%.
+        """
         surface = self.surface
         relative_error = surface.uncertainty / surface.depth
         if most_relative_error is None:
             known = relative_error[np.isfinite(relative_error)]
             most_relative_error = UNCERTAIN_FACTOR * float(np.median(known)) if known.size else 0.0
+            if self.eyes == 2:
+                most_relative_error = max(most_relative_error, _TWO_EYE_TOLERANCE)
         pixel_width_mm = surface.depth / surface.camera.focal_px
         is_surface = np.hypot(*_gradients(surface.depth)) < EDGE_SLOPE * pixel_width_mm
         return (relative_error <= most_relative_error) & is_surface

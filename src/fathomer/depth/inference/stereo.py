@@ -16,11 +16,12 @@ from fathomer.depth.geometry.rectification import rectify
 from fathomer.depth.image_ops import OPENCV
 from fathomer.depth.inference.folders import BUNDLED_STEREO, model_folder
 from fathomer.depth.inference.options import StereoOptions
-from fathomer.depth.inference.pair_checks import ProvenRig, doubt_of, require_sound_pair
+from fathomer.depth.inference.pair_checks import HOPELESS_DOUBT, Evidence, ProvenRig, proven
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, picture_maps
-from fathomer.depth.inference.sources import Footage, is_stored, live_pairs
+from fathomer.depth.inference.sources import is_stored
 from fathomer.depth.inference.steadying import Steadier
+from fathomer.depth.inference.stereo_sources import Footage, live_pairs
 from fathomer.depth.inference.user_mask import unwanted_pixels
 from fathomer.depth.masks import outside_picture
 from fathomer.depth.two_eyes.matcher import match_eyes, working_size
@@ -44,8 +45,7 @@ class _Matched:
     rectified_left: Array
     estimate: Estimate
     hidden: Array  # where no depth is given
-    matched_share: float
-    doubt: float
+    evidence: Evidence
 
 
 class StereoModel:
@@ -77,10 +77,9 @@ class StereoModel:
         key = _rig_key(images, reading)
         rig = self._rigs.get(key)
         matched = self._match_images(images, None if rig is None else rig.clip, reading)
-        if rig is None or not rig.vouches_for(matched.doubt, matched.matched_share):
-            require_sound_pair(matched.pair, matched.clip, matched.doubt, matched.matched_share)
-            latest = list(self._rigs.items())[-_MOST_RIGS + 1 :]
-            self._rigs = dict([*latest, (key, ProvenRig(matched.clip, matched.matched_share))])
+        rig = proven(matched.pair, matched.clip, matched.evidence, rig)
+        others = [(other, known) for other, known in self._rigs.items() if other != key]
+        self._rigs = dict([*others, (key, rig)][-_MOST_RIGS:])
         return _prediction(matched, Steadier(0))
 
     def stream(
@@ -111,14 +110,13 @@ class StereoModel:
 
     def _stream_live(self, pairs: Iterable[Pair], steadier: Steadier, reading: StereoOptions) -> Iterator[Prediction]:
         """The first pair that shows anything must be sound. After it, one bad pair must not end the stream."""
-        proven: Clip | None = None
+        clip: Clip | None = None
         for images in pairs:
-            if proven is not None and proven.capture.eye_size != size_of(images.left):
-                proven = None
-            matched = self._match_images(images, proven, reading)
-            if proven is None and not matched.hidden.all():
-                require_sound_pair(matched.pair, matched.clip, matched.doubt, matched.matched_share)
-                proven = matched.clip
+            if clip is not None and clip.capture.eye_size != size_of(images.left):
+                clip = None
+            matched = self._match_images(images, clip, reading)
+            if clip is None and not matched.hidden.all():
+                clip = proven(matched.pair, matched.clip, matched.evidence).clip
             yield _prediction(matched, steadier)
 
     def _match_images(self, images: Pair, known: Clip | None, reading: StereoOptions) -> _Matched:
@@ -143,7 +141,7 @@ class StereoModel:
         match = match_eyes(left, right, self.settings, usable)
         zoom = clip.size[0] / size[0]
         estimate = Estimate(match.disparity * zoom, match.deviation * zoom)
-        return _Matched(pair, clip, left, estimate, hidden, match.matched_share, doubt_of(match, zoom, clip))
+        return _Matched(pair, clip, left, estimate, hidden, Evidence.of(match, left, clip))
 
     def _rectified_size(self, size: Size) -> Size:
         """A raw frame's size, halved as often as matching allows. Other reductions would alias a dark frame's noise."""
@@ -157,9 +155,11 @@ def _prediction(matched: _Matched, steadier: Steadier) -> Prediction:
     pair, calibration = matched.pair, matched.clip.calibration
     steadied = steadier(matched.rectified_left, matched.estimate.disparity)
     disparity = enlarge(steadied, size_of(matched.rectified_left))
-    maps = picture_maps(matched.estimate._replace(disparity=disparity), matched.hidden, calibration)
+    doubt = matched.evidence.doubt
+    hidden = np.ones_like(matched.hidden) if doubt > HOPELESS_DOUBT else matched.hidden
+    maps = picture_maps(matched.estimate._replace(disparity=disparity), hidden, calibration)
     camera = None if calibration is None else calibration.camera
-    return Prediction(pair.left, *maps, matched.doubt, camera, pair.name, pair.time_s, eyes=2)
+    return Prediction(pair.left, *maps, doubt, camera, pair.name, pair.time_s, eyes=2)
 
 
 def _rig_key(images: Pair, reading: StereoOptions) -> str:

@@ -45,6 +45,8 @@ class Request:
         if unknown:
             raise InputError(f"--save {', '.join(unknown)}", "unknown", f"Choose among {', '.join(OUTPUTS)}")
         if colour_range is not None:
+            if chosen is not None and chosen.isdisjoint({"preview", "video", "page"}):
+                raise InputError("--range", "it has no effect, since nothing is saved in colour", "Leave it out")
             low, high = colour_range
             if not -_LARGEST_VALUE < low < high < _LARGEST_VALUE:
                 raise InputError("--range", "it must run from a lower value to a higher one", "Correct it")
