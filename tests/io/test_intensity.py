@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fathomer import InputError
 from fathomer.io.images import as_image, as_images, write_image
 from fathomer.io.sources import open_frames, open_stream
 
@@ -65,3 +66,14 @@ def test_a_bag_gives_the_same_frames_whether_it_reads_on_or_seeks(tmp_path):
     bag = open_frames(as_bag([np.full((4, 4), level, np.uint16) for level in range(40)], tmp_path), grey=True)
     for chosen in ([2, 25], [0, 20, 21, 39], [38]):
         assert [image[0, 0] for image in bag.read(chosen)] == chosen
+
+
+@pytest.mark.parametrize(("low", "high", "cause"), [(-60, 0, "negative"), (-1, 1, "negative"), (0, 0.001, "black")])
+def test_values_that_are_no_brightness_are_refused(low, high, cause):
+    with pytest.raises(InputError, match=cause):
+        as_image(np.linspace(low, high, 400).reshape(20, 20))
+
+
+def test_the_overshoot_of_resampling_is_clipped():
+    image = as_image(np.linspace(-0.05, 1.1, 400).reshape(20, 20), grey=True)
+    assert (image[0, 0], image[10, 0], image[-1, -1]) == (0, 134, 255)

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 
 import pytest
@@ -148,3 +149,17 @@ def test_a_single_file_can_be_made_again_beside_its_data_but_never_replaces_it(t
     with pytest.raises(InputError, match="--overwrite"):
         result_file(tmp_path / "pairs.h5", [tmp_path], overwrite=False)
     assert result_file(tmp_path / "pairs.h5", [tmp_path], overwrite=True) == tmp_path / "pairs.h5"
+
+
+def test_a_copied_folder_still_knows_its_results(tmp_path):
+    run(tmp_path / "first", "a", (".png", ".npy"), text="old" * 10**6)
+    copy = shutil.copytree(tmp_path / "first", tmp_path / "copy", copy_function=shutil.copyfile)
+    run(copy, "a")
+    assert set(contents(copy)) == {"a.png", "table.csv"}
+
+
+def test_overwrite_also_deletes_a_frames_unlisted_results(tmp_path):
+    for name in ("a.png", "a.npy", "b.npy", "a.txt"):
+        (tmp_path / name).write_text("old")
+    run(tmp_path, "a", siblings=lambda frame: [f"{frame}.png", f"{frame}.npy"], overwrite=True)
+    assert contents(tmp_path) == {"a.png": "new", "table.csv": "new", "b.npy": "old", "a.txt": "old"}

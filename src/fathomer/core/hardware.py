@@ -19,11 +19,6 @@ def cpu_has_bf16() -> bool:
     return "avx512_bf16" in _cpu_flags()
 
 
-def cpu_has_vnni() -> bool:
-    """Whether the CPU multiplies int8 natively; otherwise its sums can overflow."""
-    return "_vnni" in _cpu_flags()
-
-
 @cache
 def has_cuda() -> bool:
     """Whether PyTorch can use an NVIDIA card. It is loaded only where there is a driver."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.frames import spread
 
@@ -15,6 +16,9 @@ _INTEGER_WHITES = (255.0, 1023.0, 4095.0, 65535.0)  # 8, 10, 12 and 16 bits
 _UNIT_FLOAT_PEAK = 2.0
 _OUTLIER_SHARE = 0.001  # of a frame's pixels, and at least one, may be hot: they are clipped, and decide nothing
 _FEWEST_FOR_OUTLIERS = 16  # pixels
+_MOST_UNDERSHOOT, _MOST_NEGATIVE_SHARE = 0.1, 0.02  # of white, and of the pixels
+_DIMMEST_GREY = 0.5 / 255  # of floats from 0 to 1; anything below rounds to black
+_RESCALE = "Scale its values to run from 0 for black to 1 for white"
 
 
 def white_level(samples: Iterable[Array]) -> float:
@@ -25,7 +29,22 @@ def white_level(samples: Iterable[Array]) -> float:
     >>> white_level([frame])
     1023.0
     """
-    return max((_own_white(pixels) for pixels in samples), default=255.0)
+    whites, peak = [], 0.0
+    for pixels in samples:
+        whites.append(_own_white(pixels))
+        if pixels.dtype.kind in "if":
+            _require_brightness(pixels, whites[-1])
+        peak = max(peak, float(np.fmax.reduce(pixels, axis=None, initial=0)) if pixels.dtype.kind == "f" else np.inf)
+    if 0 < peak < _DIMMEST_GREY:
+        raise InputError("the image", f"its values reach only {peak:.2g}, which would be black", _RESCALE)
+    return max(whites, default=255.0)
+
+
+def _require_brightness(pixels: Array, white: float) -> None:
+    """Resampling leaves a few values a little below zero. Many that are far below it are no brightness."""
+    if np.count_nonzero(pixels < -_MOST_UNDERSHOOT * white) > _MOST_NEGATIVE_SHARE * pixels.size:
+        cause = "many of its values are negative, as in decibels or after normalising for a network"
+        raise InputError("the image", cause, _RESCALE)
 
 
 def _own_white(pixels: Array) -> float:

@@ -1,19 +1,25 @@
 """The hidden list of the files that Fathomer wrote in a folder, which tells them from the user's own."""
 
+import hashlib
 import json
-import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 
+import xxhash
+
 LEDGER = ".fathomer-results"
-_CHECKSUMMED_BYTES = 1_000_000
 
 
-def fingerprint(file: Path) -> str:
-    """Text that changes when a file does. A large file is known by its size and time, which need no reading."""
+def checksum(file: Path) -> str:
+    """Of a file's whole content. This hash keeps up with video rate, which the standard library's do not."""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+
+
+def stamp(file: Path) -> str:
+    """A file's size and time. While they stay the same, it need not be read again."""
     status = file.stat()
-    detail = zlib.crc32(file.read_bytes()) if status.st_size <= _CHECKSUMMED_BYTES else status.st_mtime_ns
-    return f"{status.st_size}:{detail}"
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
 @dataclass(frozen=True)
@@ -21,11 +27,12 @@ class Entry:
     """One file that Fathomer wrote."""
 
     name: str  # relative to the folder
-    fingerprint: str
     kind: str  # of result, such as "mosaic"
-    frame: str | None  # the one frame that the file is about; None if it is about the whole run
-    series: str | None  # a digest of the recording that the frame is from
-    is_data: bool  # whether it is meant to be read as input
+    checksum: str = ""
+    stamp: str = ""
+    frame: str | None = None  # the one frame that the file is about; None if it is about the whole run
+    series: str | None = None  # a digest of the recording that the frame is from
+    is_data: bool = False  # whether it is meant to be read as input
 
 
 class Ledger:
@@ -53,8 +60,11 @@ class Ledger:
         file = self.folder / name
         if name not in self._versions or not file.is_file():
             return None
-        current = fingerprint(file)
-        return next((entry for entry in reversed(self._versions[name]) if entry.fingerprint == current), None)
+        versions = self._versions[name]
+        if versions[-1].stamp == stamp(file):
+            return versions[-1]
+        content = checksum(file)  # the folder may have been copied, which changes its files' times
+        return next((entry for entry in reversed(versions) if entry.checksum == content), None)
 
     def listed(self, kind: str) -> list[Entry]:
         """The latest entry of each file of a kind that exists, changed since or not."""

@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
@@ -14,7 +14,7 @@ from fathomer.core.errors import InputError
 from fathomer.core.interrupts import StopRequest
 from fathomer.core.progress import log
 from fathomer.io.files import MEDIA_SUFFIXES, children, output_folder, remove_leftovers, replacing
-from fathomer.io.ledger import Entry, Ledger, fingerprint
+from fathomer.io.ledger import Entry, Ledger, checksum, stamp
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ def result_file(path: PathLike, inputs: Iterable[object], overwrite: bool) -> Pa
         raise InputError(path, "the file exists", _ELSEWHERE_OR_OVERWRITE)
     output_folder(path.parent)
     if ledger is not None:
-        ledger.add(Entry(path.name, fingerprint="", kind=_SINGLE_FILE, frame=None, series=None, is_data=True))
+        ledger.add(Entry(path.name, _SINGLE_FILE, is_data=True))
     return path
 
 
@@ -108,6 +108,7 @@ class Results:
         inputs: Iterable[object],
         files: Collection[str] = (),
         frames: Mapping[str, Collection[str]] | None = None,
+        siblings: Callable[[str], Iterable[str]] = lambda frame: (),
         series: str | None = None,
         exclusive: bool = False,
         is_data: bool = False,
@@ -119,6 +120,8 @@ class Results:
         inputs: every file and folder that the run reads, models and navigation included.
         files: the names, or glob patterns, of the files that are about the whole run.
         frames: each frame's name, and the names of the files that are about that frame.
+        siblings: every name that a frame's files can have, under any options. With `overwrite`, files of those names
+            are stale even if the ledger does not list them, as in a folder that was copied without it.
         series: what identifies the recording that the frames are from; None for a frame by itself. Replacing some
             frames of another series and leaving the rest would mix the two, so it is refused. `overwrite` deletes
             the rest.
@@ -126,7 +129,7 @@ class Results:
         is_data: whether the folder will be read as a recording. It is then exclusive, and may hold no other images.
             Otherwise the images written here are never read as frames.
         """
-        self.kind, self.is_data, self.overwrite = kind, is_data, overwrite
+        self.kind, self.is_data, self.overwrite, self._siblings = kind, is_data, overwrite, siblings
         self.series = series and hashlib.sha256(os.fsencode(series)).hexdigest()[:16]
         self._folder = None if out is None else Path(out).expanduser()
         self._stop, self._handlers = StopRequest(), ExitStack()
@@ -267,8 +270,10 @@ class Results:
         with replacing(target, durable=frame is None) as scratch:
             yield scratch
             if frame is not None:
-                self._delete(entry for entry in self._older.pop(frame, []) if entry.name != name)
-            self._ledger.add(Entry(name, fingerprint(scratch), self.kind, frame, self.series, self.is_data))
+                self._delete_stale_files_of(frame, but=name)
+            self._ledger.add(
+                Entry(name, self.kind, checksum(scratch), stamp(scratch), frame, self.series, self.is_data)
+            )
         self._current.add(name)
 
     def _begin(self) -> None:
@@ -278,6 +283,14 @@ class Results:
         self._marker.write_text(f"The {self.kind} results here are incomplete: the run has not reached its end.\n")
         self._begun = True
         self._delete(self._displaced)
+
+    def _delete_stale_files_of(self, frame: str, but: str) -> None:
+        self._delete(entry for entry in self._older.pop(frame, []) if entry.name != but)
+        for name in self._siblings(frame) if self.overwrite else ():
+            path = self.folder / name
+            is_input = path in self._inputs or self._inputs.lie_above(path)
+            if name != but and name not in self._current and path.is_file() and not is_input:
+                path.unlink()
 
     def _delete(self, entries: Iterable[Entry]) -> None:
         """Delete stale files, but never an input or one that the user has changed."""
