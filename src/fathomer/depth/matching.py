@@ -89,15 +89,6 @@ def refine_matches(left: Array, right: Array, matches: Matches) -> Matches:
     return Matches(matches.left, np.where(is_near, aligned, matches.right))
 
 
-def track_points(first: Array, second: Array, points: Array) -> Array:
-    """Where N x 2 points of one frame have moved to in another of the same camera."""
-    greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (first, second)]
-    moved, _, _ = cv2.calcOpticalFlowPyrLK(
-        *greys, points.astype(np.float32), None, winSize=_REFINING_WINDOW, maxLevel=4
-    )
-    return moved.reshape(-1, 2)
-
-
 def _fine_detail(image: Array) -> Array:
     """Grey, without the local brightness, which differs between the eyes."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)

@@ -61,7 +61,9 @@ def match_pairs(pictures: Iterable[tuple[Array, Array]]) -> Matches:
 class Alignment:
     """Where matches lie after rectification."""
 
-    row_errors_px: Array  # in the pixels of the pictures as filmed; infinite where the lens model does not reach
+    row_shifts_px: (
+        Array  # signed, in the pixels of the pictures as filmed; infinite where the lens model does not reach
+    )
     disparities_px: Array  # in rectified pixels
     offset_px: float = 0.0  # of the principal points, which adds to each disparity
 
@@ -70,12 +72,18 @@ class Alignment:
         """Without a calibration, or with one of rectified frames, the matches are taken as they are."""
         if calibration is None or calibration.raw is None:
             offset_px = 0.0 if calibration is None else calibration.rig.disparity_offset_px
-            return cls(np.abs(matches.shifts[:, 1]), matches.shifts[:, 0], offset_px)
+            return cls(matches.shifts[:, 1], matches.shifts[:, 0], offset_px)
         left, right = rectified_points(matches.left, calibration, 0), rectified_points(matches.right, calibration, 1)
         # Errors are measured in the raw frame, or a calibration that shrank the picture would seem to fit better.
         on_left_row = np.column_stack([right[:, 0], left[:, 1]])
-        errors = np.linalg.norm(raw_points(on_left_row, calibration, 1) - matches.right, axis=1)
-        return cls(np.nan_to_num(errors, nan=np.inf), left[:, 0] - right[:, 0], calibration.rig.disparity_offset_px)
+        distances = np.linalg.norm(raw_points(on_left_row, calibration, 1) - matches.right, axis=1)
+        shifts = np.nan_to_num(np.copysign(distances, left[:, 1] - right[:, 1]), nan=np.inf)
+        return cls(shifts, left[:, 0] - right[:, 0], calibration.rig.disparity_offset_px)
+
+    @property
+    def row_errors_px(self) -> Array:
+        """How far each match lies from its row."""
+        return np.abs(self.row_shifts_px)
 
     @property
     def row_error_px(self) -> float:

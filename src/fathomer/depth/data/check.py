@@ -164,12 +164,19 @@ def check_clip(clip: Clip, timing: bool = True, quick: bool = False) -> Check:
         problem = SAME_PICTURE
     else:
         problem = find_problem(matches, clip.calibration, clip.size, clip.capture.swapped)
-    lag = find_lag(clip) if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX else 0
-    if lag:
-        result.time_offset += lag
-        problem = Problem(
-            f"The eyes are out of step by {abs(lag)} in frames", f"Pass --time-offset {result.time_offset}"
-        )
+    lag = find_lag(clip) if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX else None
+    if lag is not None:
+        offset = clip.time_offset + lag.frames
+        if lag.is_certain or problem is not None:
+            result.time_offset = offset
+            problem = Problem(
+                f"The eyes are out of step by {abs(lag.frames)} in frames", f"Pass --time-offset {offset}"
+            )
+        else:
+            result.warnings.append(
+                "The eyes may be out of step, but the scene moves too steadily to tell that from a drifted "
+                f"calibration. If they were not recorded together, pass --time-offset {offset}"
+            )
     if problem is not None:
         result.problems.append(str(problem))
     elif result.row_error_px is not None and result.row_error_px > good_rows_px(clip.size):
