@@ -147,6 +147,8 @@ def test_unusable_calls_are_refused(survey, fans):
         mosaic([])
     with pytest.raises(InputError, match="open already"):
         mosaic(open_recording(survey), mirror=True)
+    with pytest.raises(InputError, match="fans already"):
+        mosaic(fans, fov_deg=60)
     with pytest.raises(InputError, match="in metres"):
         mosaic([replace(fans[0], unit="px")], navigation=survey / "poses.csv")
 

@@ -109,10 +109,13 @@ class StreamedFrames:
         self.files: Sequence[Path] = [Path(frame) for frame in listed if isinstance(frame, str | os.PathLike)]
         self.length = len(frames) if isinstance(frames, Sized) else None
         self._frames, self._maker, self._spool = frames, FanMaker(**options.given()), spool
+        self._options = options
         self._records: list[FrameRecord] = []
 
     def arriving(self) -> Iterator[tuple[FrameRecord, Fan]]:
         for index, frame in enumerate(self._frames):
+            if isinstance(frame, Fan):
+                self._options.refuse(RecordingOptions.model_fields, "the frames are fans already")
             fan = self._maker.fan(frame)
             name = Path(frame).stem if isinstance(frame, str | os.PathLike) else str(index)
             self._records.append(FrameRecord.of(index, name, fan))

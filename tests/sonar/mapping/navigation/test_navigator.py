@@ -206,3 +206,33 @@ def test_a_row_for_each_frame_is_not_stretched_over_a_videos_nominal_times(table
     with pytest.raises(InputError, match="only partly overlap"):
         navigate(path, times_s=np.arange(FRAMES) / 10)
     assert_true(navigate(path, times_s=TIMES_S))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("lat,lat_dir,lon,lon_dir", "32.5,S,52.25,W"),
+        ("Lat,N/S,Lon,E/W", "32.5,s,52.25,w"),
+        ("lat,lon", "32.5S,52.25 W"),
+    ],
+)
+def test_a_hemispheres_letter_gives_the_sign(table, header, cells):
+    navigation = navigate(table(f"{header},Heading (T)", [cells] * FRAMES, HEADING_DEG))
+    latitudes, longitudes = navigation.projection.to_degrees(position_of(navigation.fixes.poses))
+    assert (latitudes[0], longitudes[0]) == pytest.approx((-32.5, -52.25))
+
+
+def test_what_a_receiver_writes_for_no_fix_is_a_gap(table):
+    truth = TRUTH + np.array([512_000, 6_400_000, 0, 0])
+    east, north, headings = truth[:, 0].copy(), truth[:, 1].copy(), HEADING_DEG.copy()
+    east[2], north[2], east[5], headings[7] = 0, 0, -9999, -999
+    navigation = navigate(table("east_m,north_m,heading_deg", east, north, headings))
+    assert np.flatnonzero(~navigation.fixes.complete).tolist() == [2, 5, 7]
+    assert_true(navigation, navigation.fixes.complete, truth)
+
+
+def test_a_wrong_scale_and_an_unread_heading_are_named(table, caplog):
+    in_feet = table("east_m,north_m,heading_deg", EAST / 0.3048, NORTH / 0.3048, HEADING_DEG)
+    assert "moves 3.2" in navigate(in_feet, LINKS).warnings[0]
+    navigate(table("east_m,north_m,course_deg", EAST, NORTH, HEADING_DEG))
+    assert "not read: course_deg" in caplog.text

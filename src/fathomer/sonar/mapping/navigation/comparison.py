@@ -97,3 +97,14 @@ def missing_turn_deg(fixes: Fixes, stretches: Stretches) -> float | None:
     if _clearly_beats(stretches.misfits(turned), stretches.misfits(fixes)):
         return float(np.degrees(turn_rad))
     return None
+
+
+def length_ratio(fixes: Fixes, stretches: Stretches) -> float | None:
+    """How many times as far as the images the navigation moves, if that alone sets the two apart."""
+    expected = np.abs(position_of(between(fixes.poses[stretches.starts], fixes.poses[stretches.ends])))
+    measured = np.abs(position_of(stretches.motions))
+    if measured.sum() == 0:
+        return None
+    ratio = float(expected.sum() / measured.sum())
+    stretched = replace(stretches, motions=stretches.motions * (ratio, ratio, 1, 1))
+    return ratio if _clearly_beats(stretched.misfits(fixes), stretches.misfits(fixes)) else None

@@ -8,11 +8,15 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
+from fathomer.core.progress import log
 from fathomer.sonar.mapping.navigation.earth import Projection
 from fathomer.sonar.mapping.poses import HEADING, make_poses, position_of
 from fathomer.sonar.recordings.fan import Fix
 
 _LONGEST_HOLD_S = 2.0  # a receiver's last fix is repeated until its next; for longer than this, the vehicle is still
+_FAR_M = 100_000  # a track this far from its origin, as on UTM, does not pass through it
+_WILD_M = 5_000  # a fix is false if it is this far from the middle of the track,
+_WILD_SPREADS = 100  # and this many times as far as most are
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,22 @@ def projected(latitudes_deg: Array, longitudes_deg: Array, crs: str | None) -> t
     projection = Projection(crs) if crs else Projection.at(latitudes_deg[middle], longitudes_deg[middle])
     points = np.full(len(known), complex(np.nan, np.nan))
     points[known] = projection.from_degrees(latitudes_deg[known], longitudes_deg[known])
-    return points, projection
+    return without_false_fixes(points), projection
+
+
+def without_false_fixes(points: Array) -> Array:
+    """Positions with gaps in place of what a receiver writes when it has no fix: zeros, or a point far from all."""
+    gap = complex(np.nan, np.nan)
+    if (np.abs(points) > _FAR_M).any():
+        points = np.where(points == 0, gap, points)
+    known = points[np.isfinite(points)]
+    if not len(known):
+        return points
+    distances = np.abs(points - complex(np.median(known.real), np.median(known.imag)))
+    is_wild = distances > max(_WILD_M, _WILD_SPREADS * np.nanmedian(distances))
+    if is_wild.any():
+        log.warning("%d fixes lie kilometres from all the others, and are left out.", is_wild.sum())
+    return np.where(is_wild, gap, points)
 
 
 def recorded_log(source: str, fixes: Sequence[Fix | None], times_s: Array, crs: str | None) -> NavigationLog | None:
@@ -72,8 +91,8 @@ def recorded_log(source: str, fixes: Sequence[Fix | None], times_s: Array, crs: 
     if not np.isfinite(points).any():
         return None
     poses = make_poses(_without_holds(points, times_s), np.radians(column("heading_deg")))
-    log = NavigationLog(source, [Reading(poses)], times_s, frames=None)
-    return log if projection is None else log.on_grid(projection)
+    result = NavigationLog(source, [Reading(poses)], times_s, frames=None)
+    return result if projection is None else result.on_grid(projection)
 
 
 def _without_holds(points: Array, times_s: Array) -> Array:

@@ -8,7 +8,13 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.sonar.mapping.navigation.comparison import Stretches, favoured, looks_mirrored, missing_turn_deg
+from fathomer.sonar.mapping.navigation.comparison import (
+    Stretches,
+    favoured,
+    length_ratio,
+    looks_mirrored,
+    missing_turn_deg,
+)
 from fathomer.sonar.mapping.navigation.earth import Projection
 from fathomer.sonar.mapping.navigation.fixes import Fixes
 from fathomer.sonar.mapping.navigation.log import NavigationLog, recorded_log
@@ -77,13 +83,14 @@ class Navigator:
                 "The images move as the mirror image of the navigation does. The navigation is kept. "
                 "If the beams are in the other order, add or remove --mirror."
             ]
-        turn_deg = missing_turn_deg(fixes, stretches)
-        if turn_deg is None:
-            return []
-        return [
-            f"The images and the navigation agree if every heading is turned by {turn_deg:+.0f} degrees. If the "
-            f"sonar or the compass is askew, give --mount-turn {turn_deg + self.options.mount_turn_deg:.0f}."
-        ]
+        if (turn_deg := missing_turn_deg(fixes, stretches)) is not None:
+            return [
+                f"The images and the navigation agree if every heading is turned by {turn_deg:+.0f} degrees. If the "
+                f"sonar or the compass is askew, give --mount-turn {turn_deg + self.options.mount_turn_deg:.0f}."
+            ]
+        if (ratio := length_ratio(fixes, stretches)) is not None:
+            return [f"The navigation moves {ratio:.3g} times as far as the images do. Check its unit, and --far."]
+        return []
 
     def _recorded(
         self, sequence: FrameSequence, records: Sequence[FrameRecord], times_s: Array

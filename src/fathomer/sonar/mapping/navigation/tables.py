@@ -1,5 +1,7 @@
 """Reading a navigation file. What its header states is believed, and what it leaves open gives several readings."""
 
+import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import product
 from typing import NamedTuple
@@ -8,11 +10,13 @@ import numpy as np
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
+from fathomer.core.progress import log
 from fathomer.io.csv_files import Header, Row, read_table
 from fathomer.sonar.mapping.navigation.earth import Projection
-from fathomer.sonar.mapping.navigation.log import NavigationLog, Reading, projected
+from fathomer.sonar.mapping.navigation.log import NavigationLog, Reading, projected, without_false_fixes
 from fathomer.sonar.mapping.poses import make_poses
 
+_SIDE_WORDS = ("dir", "direction", "hem", "hemisphere", "ref", "ns", "ew")
 _COLUMNS = {
     "file": ("filename", "image", "image_name", "frame_name"),
     "frame": ("frame_index", "frame_idx", "frame_number", "frame_no", "ping"),
@@ -25,11 +29,13 @@ _COLUMNS = {
         *("northing", "northings", "n", "y_north", "x_north", "north_y", "northing_y"),
         *("utm_n", "utm_north", "utm_northing"),
     ),
-    "latitude": ("lat", "gps_lat", "gps_latitude"),
-    "longitude": ("lon", "long", "lng", "gps_lon", "gps_longitude"),
+    "latitude": ("lat", "gps_lat", "gps_latitude", "field.latitude"),
+    "longitude": ("lon", "long", "lng", "gps_lon", "gps_longitude", "field.longitude"),
+    "latitude_side": ("n_s", *map("_".join, product(("lat", "latitude"), _SIDE_WORDS))),
+    "longitude_side": ("e_w", *map("_".join, product(("lon", "long", "longitude"), _SIDE_WORDS))),
     "x": ("pos_x", "position_x", "tx"),
     "y": ("pos_y", "position_y", "ty"),
-    "heading": ("hdg", "true_heading", "heading_true"),
+    "heading": ("hdg", "true_heading", "heading_true", "gyro_heading"),
     "compass": ("compass_heading", "azimuth", "bearing"),
     "yaw": (),
     **{f"quat_{axis}": (f"q{axis}", f"orientation_{axis}") for axis in "xyzw"},
@@ -40,7 +46,7 @@ _METRES = {
     **{"km": 1000.0, "cm": 0.01, "mm": 0.001},
 }
 _DEGREES = {
-    **dict.fromkeys(("deg", "degree", "degrees", "\N{DEGREE SIGN}", "dd", "deg_true"), 1.0),
+    **dict.fromkeys(("deg", "degree", "degrees", "\N{DEGREE SIGN}", "dd", "t", "true", "deg_t", "deg_true"), 1.0),
     **dict.fromkeys(("rad", "radian", "radians"), 180 / np.pi),
 }
 _SECONDS = {**dict.fromkeys(("s", "sec", "secs", "seconds", "utc"), 1.0), "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
@@ -83,8 +89,8 @@ def read_navigation(path: PathLike, crs: str | None = None) -> NavigationLog:
             assumptions = [one.assumption for one in (position, angle, heading) if one.assumption]
             readings.append(Reading(make_poses(position.values, heading.values), " and ".join(assumptions)))
     doubt = _doubt(header, direction, positions, angles)
-    log = NavigationLog(str(path), readings, _times_s(rows, needed=frames is None), frames, doubt=doubt)
-    return log if projection is None else log.on_grid(projection)
+    result = NavigationLog(str(path), readings, _times_s(rows, needed=frames is None), frames, doubt=doubt)
+    return result if projection is None else result.on_grid(projection)
 
 
 def _numbers(rows: list[Row], column: str) -> Array:
@@ -135,7 +141,8 @@ def _time_s(row: Row, column: str) -> float | None:
 
 def _positions(rows: list[Row], crs: str | None) -> tuple[list[_Choice], Projection | None]:
     """The positions as east + i north, and their projection."""
-    latitudes, longitudes = _numbers(rows, "latitude"), _numbers(rows, "longitude")
+    latitudes = np.array([_signed_degrees(row, "latitude", "N", "S") for row in rows], float)
+    longitudes = np.array([_signed_degrees(row, "longitude", "E", "W") for row in rows], float)
     for row, latitude, longitude in zip(rows, latitudes, longitudes, strict=True):
         if abs(latitude) > 90 or abs(longitude) > 360:
             raise row.error(f"latitude {latitude:g}, longitude {longitude:g} is not on Earth", "Write decimal degrees")
@@ -143,13 +150,26 @@ def _positions(rows: list[Row], crs: str | None) -> tuple[list[_Choice], Project
         return [_Choice(on_earth[0])], on_earth[1]
 
     projection = Projection(crs) if crs else None
-    named = _numbers(rows, "east") + 1j * _numbers(rows, "north")
+    named = without_false_fixes(_numbers(rows, "east") + 1j * _numbers(rows, "north"))
     if np.isfinite(named).any():
         return [_Choice(named)], projection
-    x, y = _numbers(rows, "x"), _numbers(rows, "y")
-    if not np.isfinite(x + y).any():
+    unnamed = without_false_fixes(_numbers(rows, "x") + 1j * _numbers(rows, "y"))
+    if not np.isfinite(unnamed).any():
         raise InputError(rows[0].path, "no row holds a position", "Check the file")
-    return [_Choice(x + 1j * y, _X_EAST), _Choice(y + 1j * x, _X_NORTH)], projection
+    return [_Choice(unnamed, _X_EAST), _Choice(unnamed.imag + 1j * unnamed.real, _X_NORTH)], projection
+
+
+def _signed_degrees(row: Row, column: str, positive: str, negative: str) -> float | None:
+    """A latitude or a longitude, whose hemisphere may follow it as a letter, in its cell or in another column."""
+    cell, side = row.cells.get(column, ""), row.cells.get(f"{column}_side", "")[:1].upper()
+    if lettered := re.fullmatch(rf"(.*\d)\W*([{positive}{negative}])", cell.upper()):
+        cell, side = lettered.groups()
+    value = replace(row, cells={column: cell}).optional_number(column)
+    if value is None or not side:
+        return value
+    if side not in (positive, negative) or (value < 0 and side == positive):
+        raise row.error(f"the {column} {value:g} cannot be in the hemisphere {side}")
+    return -abs(value) if side == negative else value
 
 
 def _angles(rows: list[Row]) -> tuple[str | None, list[_Choice]]:
@@ -157,15 +177,24 @@ def _angles(rows: list[Row]) -> tuple[str | None, list[_Choice]]:
     header = rows[0].header
     column = _first_present(header, "heading", "compass", "yaw", "quat_w")
     if column is None:
+        unread = f" These columns were not read: {', '.join(header.unread)}." if header.unread else ""
+        log.warning("%s has no column heading_deg, so only its positions are used.%s", header.path, unread)
         return None, [_Choice(np.full(len(rows), np.nan))]
     if column == "quat_w":
         x, y, z, w = (_numbers(rows, f"quat_{axis}") for axis in "xyzw")
         return column, [_Choice(np.degrees(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)))]
-    values = _numbers(rows, column)
+    values = _without_placeholders(_numbers(rows, column))
     if column in header.units:
         return column, [_Choice(values)]
     name = header.written[column]
     return column, [_Choice(values, f"{name} is in degrees"), _Choice(np.degrees(values), f"{name} is in radians")]
+
+
+def _without_placeholders(angles_deg: Array) -> Array:
+    """With gaps for numbers such as -999. An angle may pass a full turn only in a series that gets there smoothly."""
+    steps = np.diff(angles_deg[np.isfinite(angles_deg)])
+    is_unwrapped = (np.abs(steps) < 180).all() and (np.abs(angles_deg) <= 360).any()
+    return angles_deg if is_unwrapped else np.where(np.abs(angles_deg) > 360, np.nan, angles_deg)
 
 
 def _headings(column: str | None, angles_rad: Array, position: _Choice) -> list[_Choice]:
