@@ -52,6 +52,13 @@ def test_options_that_would_have_no_effect_are_refused(train, footage, depth_mod
     assert not Path("a").exists()
 
 
+def test_the_two_eye_model_is_no_model_to_start_from(train, footage):
+    with pytest.raises(InputError, match="this is a stereo model"):
+        train("a", start_from="bundled-stereo")
+    with pytest.raises(InputError, match="this is a stereo model"):
+        fathomer.depth.prune("bundled-stereo", footage, "a")
+
+
 def test_a_released_run_resumes(footage, tmp_path):
     out = shutil.copytree(RELEASED_RUN, tmp_path / "model")
     shutil.copytree(footage, "jane-doe")

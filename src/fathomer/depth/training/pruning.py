@@ -8,6 +8,7 @@ import numpy as np
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
+from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.training.options import DepthTrainOptions, PruneOptions
 from fathomer.depth.training.train import train_network
 from fathomer.depth.training.tuning import latency_ms
@@ -58,7 +59,7 @@ def prune(
     chosen.refuse(["preset", "start_from"], "pruning starts from the model that it is given")
     if not 0 < keep < 1:
         raise InputError(f"--keep {keep}", "it must be between 0 and 1", "Try 0.5")
-    source = ModelFolder.open(model, "depth")
+    source = model_folder(model).of_task("depth")
     if not source.manifest.wirings:
         raise InputError(model, "it has no wired block to prune", "Name a model of a wired preset, such as fast")
     if not states_length(chosen) and not chosen.resume:
