@@ -44,7 +44,7 @@ def contents(folder):
 @pytest.mark.parametrize("video", [False, True])
 def test_metres_times_and_navigation_survive_a_range_change(aris, tmp_path, video):
     assert convert(aris, tmp_path / "out", video, metres_per_px=0.01, frames="1:").frames == 2
-    fans = list(open_recording(tmp_path / "out" / ("fans.mp4" if video else "")))
+    fans = list(open_recording(tmp_path / "out"))
     assert np.ravel([brightest(fan) for fan in fans]) == pytest.approx([3.3, 11.3, 5.1, 11.3], rel=0.02)
     assert [fan.time_s for fan in fans] == pytest.approx([1506456462.865, 1506456463.865], abs=1e-6)
     assert all(fan.scale_known and fan.fix.latitude_deg == -32.0241234 and fan.image[-1, 0] == 0 for fan in fans)
@@ -98,6 +98,21 @@ def test_two_dives_do_not_become_one(aris, tmp_path):
         convert(other, out)
     convert(other, out, overwrite=True)
     assert [fan.unit for fan in open_recording(out)] == ["bin"]
+
+
+def test_a_dive_that_takes_the_name_of_an_earlier_one_is_another_recording(tmp_path):
+    convert(polar_folder(tmp_path / "dive", 3, {"fov_deg": 60}), tmp_path / "out")
+    (tmp_path / "dive" / "2.png").unlink()
+    write_image(tmp_path / "dive" / "0.png", echo(60, 10))
+    with pytest.raises(InputError, match="another recording"):
+        convert(tmp_path / "dive", tmp_path / "out")
+
+
+def test_a_folders_images_can_be_converted_one_at_a_time(tmp_path):
+    dive = polar_folder(tmp_path / "dive", 2, {"fov_deg": 60, "far_m": 9})
+    for name in ("1.png", "0.png"):
+        convert(dive / name, tmp_path / "out")
+    assert [fan.unit_per_px for fan in open_recording(tmp_path / "out")] == pytest.approx([0.09, 0.1])
 
 
 def test_a_geometry_file_that_is_not_ours_is_not_left_to_mislead(aris, tmp_path):

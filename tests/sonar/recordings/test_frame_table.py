@@ -77,3 +77,19 @@ def test_a_table_without_times_or_a_scale_known_column_opens(tmp_path):
     )
     (fan,) = open_recording(tmp_path)
     assert (fan.scale_known, fan.plane) == (True, "ground") and brightest(fan) == pytest.approx((10, 30), rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("table", "heading_deg"),
+    [
+        ("name,east_m,north_m,heading_deg\n500,3,4,1.5\n1500,3,5,1.6", 1.5),
+        ("name,Easting (cm),Northing (cm),heading_rad\n500,300,400,1.5\n1500,300,500,1.6", 85.944),
+        ("name,east,north,Heading\n500,3,4,86\n1500,3,5,2", 86),
+        ("name,east,north,Heading\n500,3,4,1.5\n1500,3,5,1.6", None),
+    ],
+)
+def test_navigation_alone_makes_a_table_and_only_clear_headings_are_read(dive, caplog, table, heading_deg):
+    (dive / "frames.csv").write_text(table)
+    fix = open_recording(dive, fov_deg=60).frame(0).fix
+    assert (fix.east_m, fix.north_m, fix.heading_deg) == pytest.approx((3, 4, heading_deg), abs=0.001)
+    assert ("degrees or radians" in caplog.text) == (heading_deg is None)

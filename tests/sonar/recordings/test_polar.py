@@ -51,4 +51,4 @@ def test_a_polar_image_past_the_limit_is_refused(shape):
 
 def test_a_fan_that_is_too_long_to_draw_is_refused():
     with pytest.raises(InputError, match="larger --metres-per-px"):
-        as_fan(echo(60, 30), fov_deg=1, far_m=100, metres_per_px=0.003)
+        as_fan(echo(60, 30), fov_deg=7, near_m=99.9, far_m=100, metres_per_px=0.0003)

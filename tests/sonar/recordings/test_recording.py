@@ -61,3 +61,12 @@ def test_the_geometry_of_images_does_not_reach_a_sonars_file_beside_them(tmp_pat
     (tmp_path / "a.aris").write_bytes(aris_file(aris_frame(echo(48, 5))))
     (tmp_path / "sonar.yaml").write_text("fov_deg: 60\nmirror: true")
     assert brightest(open_recording(tmp_path / "a.aris").frame(0)) == pytest.approx((3.3, 11.3), rel=0.02)
+
+
+def test_of_two_geometry_files_neither_is_chosen_unasked(tmp_path):
+    write_image(tmp_path / "a.png", echo(60, 30))
+    (tmp_path / "sonar.yaml").write_text("fov_deg: 60\nfar_m: 10")
+    (tmp_path / "sonar.json").write_text('{"fov_deg": 60, "far_m": 20}')
+    with pytest.raises(InputError, match="both state the geometry"):
+        open_recording(tmp_path)
+    assert open_recording(tmp_path, geometry=tmp_path / "sonar.json").frame(0).unit_per_px == pytest.approx(0.2)

@@ -11,8 +11,10 @@ import numpy as np
 from fathomer.core.arrays import PathLike, Size, size_of
 from fathomer.core.concurrency import prefetched
 from fathomer.core.progress import tracked
-from fathomer.io.files import write_json
+from fathomer.io.files import IMAGE_SUFFIXES, children, write_json
+from fathomer.io.image_files import ImageFiles
 from fathomer.io.images import write_image
+from fathomer.io.ledger import stamp
 from fathomer.io.results import Results
 from fathomer.sonar.patches import resize_fan
 from fathomer.sonar.recordings.fan import Fan
@@ -57,7 +59,7 @@ def convert(
         inputs=[opened.path, opened.files],
         files=[TABLE_NAME, *GEOMETRY_NAMES, *([_VIDEO_NAME] if video else [])],
         frames={name: [f"{name}.png"] for name in names},
-        series=f"{opened.path.resolve()} {options.get('topic')} {opened.geometry.given()} {video}",
+        series=f"{_identity(opened)} {options.get('topic')} {opened.geometry.given()} {video}",
         is_data=True,
         overwrite=overwrite,
     )
@@ -66,6 +68,14 @@ def convert(
         rows = _write_video(results, opened, fans) if video else _write_images(results, opened, fans)
         _write_geometry(results, rows)
     return Conversion(results.folder, len(rows), rows[0]["unit"], rows[0]["unit_per_px"], rows[0]["plane"])
+
+
+def _identity(recording: Recording) -> str:
+    """What tells a recording from others, even from one that had its name. A folder's images are one recording."""
+    first = recording.source.files[0]
+    if isinstance(recording.source, ImageFiles):
+        first = next(iter(children(first.parent, IMAGE_SUFFIXES)), first)
+    return f"{first.resolve()} {stamp(first)}"
 
 
 def _write_images(results: Results, recording: Recording, fans: Iterable[tuple[int, Fan]]) -> TableRows:

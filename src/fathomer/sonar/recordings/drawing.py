@@ -15,7 +15,7 @@ from fathomer.io.intensity import to_uint8
 from fathomer.sonar.recordings.cartesian import Stencil, cropped_fan, outlined_fan
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.options import Geometry
-from fathomer.sonar.recordings.outline import Outline, find_outline, surround_level
+from fathomer.sonar.recordings.outline import LOSSY_NOISE, Outline, echoes, find_outline, surround_level
 from fathomer.sonar.recordings.polar import Ping, image_ping, ping_fan, polar_samples
 
 _OF_POLAR_IMAGES = ("range_direction", "beam_spacing", "near_m")
@@ -229,9 +229,29 @@ def image_drawer(
     first = next(others)
     outline = None if geometry.layout == "polar" else _source_outline(first, others, geometry)
     is_polar = geometry.layout == "polar" or (geometry.layout is None and geometry.fov_deg and outline is None)
+    if is_polar and geometry.layout is None:
+        _refuse_stretched_fan(first, geometry, origin)
     if is_polar:
         return PolarDrawer(first, geometry, origin, far_is_shared)
     return CartesianDrawer(first, outline, geometry, origin, far_is_shared, lossy)
+
+
+def _refuse_stretched_fan(image: Array, geometry: Geometry, origin: object) -> None:
+    """A fan that was resized to another shape, as for a detector's square input, has no circular arc to find."""
+    assert geometry.fov_deg is not None
+    surround = surround_level(image)
+    if surround is None:
+        return
+    _, _, fan_width, fan_height = cv2.boundingRect(echoes(image, surround, LOSSY_NOISE))
+    if min(fan_width, fan_height) < min(image.shape) / 2:
+        return
+    true_width = 2 * fan_height * np.sin(np.radians(geometry.fov_deg) / 2)
+    width, height = round(image.shape[1] * true_width / fan_width), len(image)
+    outline = find_outline(cv2.resize(image, (width, height), interpolation=cv2.INTER_NEAREST))
+    if outline is not None and abs(np.degrees(outline.opening_rad) - geometry.fov_deg) <= _FOV_TOLERANCE_DEG:
+        cause = "the images are fans that were stretched to another shape, so their pixels are not square"
+        remedy = f"Resize them to about {width}x{height}, or pass --layout polar if they are polar"
+        raise InputError(origin, cause, remedy)
 
 
 def _source_outline(first: Array, others: Iterator[Array], geometry: Geometry) -> Outline | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fathomer.core.errors import InputError
 from fathomer.io.bags import is_bag
+from fathomer.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, children
 from fathomer.io.frames import Frames, Source
 from fathomer.io.sources import open_frames
 from fathomer.sonar.recordings import aris, oculus, oculus_messages
@@ -41,7 +42,17 @@ def open_source(path: Path, topic: str | None) -> Frames | Source[Ping]:
     if is_bag(path):
         return open_bag(path, topic)
     reader = _reader_of(path) if path.is_file() else None
-    return open_frames(path, grey=True, square_pixels=True) if reader is None else reader(path)
+    if reader is not None:
+        return reader(path)
+    return open_frames(_only_video(path) or path, grey=True, square_pixels=True)
+
+
+def _only_video(path: Path) -> Path | None:
+    """The video in a folder that holds no other frames, as `convert --video` leaves one."""
+    if not path.is_dir() or children(path, IMAGE_SUFFIXES):
+        return None
+    videos = children(path, VIDEO_SUFFIXES)
+    return videos[0] if len(videos) == 1 else None
 
 
 def _reader_of(path: Path) -> Callable[[Path], PingFile] | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
+from fathomer.core.progress import log
 from fathomer.io.csv_files import MissingColumnsError, Row, read_table, write_table
 from fathomer.io.files import IMAGE_SUFFIXES, children
 from fathomer.io.frames import Frames
@@ -32,14 +33,21 @@ _COLUMNS = {
     "far_m": ("far", "range", "max_range"),
     "altitude_m": ("altitude",),
     "metres_per_px": ("meters_per_px",),
+    "east_m": ("east", "easting"),
+    "north_m": ("north", "northing"),
+    "latitude_deg": ("latitude", "lat"),
+    "longitude_deg": ("longitude", "lon"),
+    "heading_deg": ("heading",),
 }
 _LENGTH_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+_ANGLE_UNITS = {"deg": 1.0, "\N{DEGREE SIGN}": 1.0, "rad": 180 / np.pi}
 _UNITS = {
-    **dict.fromkeys(("near_m", "far_m", "altitude_m"), _LENGTH_UNITS),
-    "fov_deg": {"deg": 1.0, "\N{DEGREE SIGN}": 1.0, "rad": 180 / np.pi},
+    **dict.fromkeys(("near_m", "far_m", "altitude_m", "east_m", "north_m"), _LENGTH_UNITS),
+    **dict.fromkeys(("fov_deg", "latitude_deg", "longitude_deg", "heading_deg"), _ANGLE_UNITS),
     "time_s": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
 }
-_TELLING_COLUMNS = (*_GEOMETRY_NUMBERS, "unit_per_px", "apex_x_px", "time_s")  # a table has at least one of these
+# A table has at least one of these.
+_TELLING_COLUMNS = (*_GEOMETRY_NUMBERS, "unit_per_px", "apex_x_px", "time_s", "east_m", "latitude_deg")
 _TRUE = ("1", "true", "yes")
 
 
@@ -70,7 +78,7 @@ class FrameTable:
         ]
         times_s = np.array([row.optional_number("time_s") for row in rows], float)
         self.times_s: Array | None = None if np.isnan(times_s).all() else times_s
-        self.fixes = [_fix(row) for row in rows]
+        self.fixes = _fixes(rows)
 
     @classmethod
     def read(cls, path: Path, source: Frames, stated: Geometry, is_named: bool) -> Self | None:
@@ -132,8 +140,24 @@ def _scale(row: Row) -> _Scale | None:
     return _Scale(unit_per_px, cast(Unit, unit), is_known)
 
 
-def _fix(row: Row) -> Fix | None:
-    values: dict[str, Any] = {name: row.optional_number(name) for name in _FIX_NUMBERS}
+def _fixes(rows: Sequence[Row]) -> list[Fix | None]:
+    columns = list(_FIX_NUMBERS)
+    if _headings_may_be_radians(rows):
+        message = "%s: its headings could be degrees or radians, so they are left out. Name them heading_deg or _rad."
+        log.warning(message, rows[0].path)
+        columns.remove("heading_deg")
+    return [_fix(row, columns) for row in rows]
+
+
+def _headings_may_be_radians(rows: Sequence[Row]) -> bool:
+    header = rows[0].header
+    if header.written.get("heading_deg", "").lower() != "heading" or "heading_deg" in header.units:
+        return False
+    return all(abs(row.optional_number("heading_deg") or 0.0) <= 2 * np.pi for row in rows)
+
+
+def _fix(row: Row, columns: Sequence[str]) -> Fix | None:
+    values: dict[str, Any] = {name: row.optional_number(name) for name in columns}
     return Fix(**values) if any(value is not None for value in values.values()) else None
 
 

@@ -8,6 +8,10 @@ from pydantic import field_validator, model_validator
 
 from fathomer.core.options import FrameSelection, Options, option
 
+_NARROWEST_FOV_DEG = 6.3  # a full turn in radians; the narrowest imaging sonars span 14 degrees
+_LONGEST_RANGE_M = 1500.0  # a ship's obstacle sonar reaches 1,000 m
+_COARSEST_M_PER_PX = 5.0  # at which that range is still 200 pixels
+
 
 class Geometry(Options):
     """What images do not say about themselves. These are also the keys of sonar.yaml."""
@@ -40,6 +44,27 @@ class Geometry(Options):
     @classmethod
     def _split_point(cls, point: Any) -> Any:
         return re.split(r"[,;\s]+", point.strip()) if isinstance(point, str) else point
+
+    @field_validator("fov_deg")
+    @classmethod
+    def _is_in_degrees(cls, fov_deg: float | None) -> float | None:
+        if fov_deg is not None and fov_deg < _NARROWEST_FOV_DEG:
+            raise ValueError(f"no imaging sonar is as narrow as {fov_deg:g} degrees, so give degrees, not radians")
+        return fov_deg
+
+    @field_validator("far_m")
+    @classmethod
+    def _is_in_metres(cls, far_m: float | None) -> float | None:
+        if far_m is not None and far_m > _LONGEST_RANGE_M:
+            raise ValueError(f"no imaging sonar reaches {far_m:g} m, so give metres, not a smaller unit")
+        return far_m
+
+    @field_validator("metres_per_px")
+    @classmethod
+    def _is_a_pixels_size(cls, metres_per_px: float | None) -> float | None:
+        if metres_per_px is not None and metres_per_px > _COARSEST_M_PER_PX:
+            raise ValueError(f"a pixel of {metres_per_px:g} m is not plausible, so give one pixel's size in metres")
+        return metres_per_px
 
     @model_validator(mode="after")
     def _far_beyond_near(self) -> Self:

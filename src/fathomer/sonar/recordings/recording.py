@@ -51,14 +51,17 @@ class Recording:
     def _read_image_geometry(self, source: Frames, options: RecordingOptions) -> None:
         """A named file takes the place of the one of its kind beside the images."""
         folder = self.path if self.path.is_dir() else self.path.parent
-        settings_file, table_file = child_named(folder, *GEOMETRY_NAMES), child_named(folder, TABLE_NAME)
-        self.files += [file for file in (settings_file, table_file) if file is not None]
+        settings_files, table_file = _settings_files_in(folder), child_named(folder, TABLE_NAME)
+        self.files += [file for file in (*settings_files, table_file) if file is not None]
         is_table_named = _is_table(options.geometry)
         if is_table_named:
             table_file = options.geometry
         elif options.geometry is not None:
-            settings_file = options.geometry
-        self.geometry = _stated_geometry(options, settings_file)
+            settings_files = [options.geometry]
+        if len(settings_files) > 1:
+            names = " and ".join(file.name for file in settings_files)
+            raise InputError(folder, f"{names} both state the geometry", "Keep one, or name it with --geometry")
+        self.geometry = _stated_geometry(options, next(iter(settings_files), None))
         if table_file is not None:
             self.table = FrameTable.read(table_file, source, self.geometry, is_named=is_table_named)
 
@@ -145,6 +148,11 @@ class Recording:
         if isinstance(self.source, PingFile):
             return [self.source.fix(index) for index in range(len(self.source))]
         return [None] * len(self.source)
+
+
+def _settings_files_in(folder: Path) -> list[Path]:
+    found = [child_named(folder, name) for name in GEOMETRY_NAMES]
+    return [file for file in found if file is not None]
 
 
 def _is_table(file: Path | None) -> bool:
