@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, size_of
+from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.artefacts import RINGING_SHARE
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.raster import (
     Raster,
@@ -16,8 +17,7 @@ from fathomer.sonar.mapping.raster import (
     outer_sums,
     small_change,
 )
-from fathomer.sonar.mapping.rigid import moved
-from fathomer.sonar.patches import blur
+from fathomer.sonar.mapping.rigid import moved, pulled_back
 
 _STRIDE = 2  # the band is smooth, so every second pixel of every second row holds nearly all that it has to say
 _BLOCK_PX = 24
@@ -29,6 +29,7 @@ _STEPS, _STEPS_AMONG_RELIEF = 2, 4  # the fit settles slowly on what kind each b
 _TAILS = 10.0  # degrees of freedom of a block's error, so that one that moves by itself counts little
 _SLACK = 0.003  # a block's own error, as a share of the sonar's step
 _REWEIGHTINGS = 4
+_FIXED_ODDS, _FIXED_ODDS_NEAR = 0.05, 3.0  # that a block shows text or ringing, which would shorten a short step
 _GREY_LEVEL = 160.0  # given to the mean of the scene
 
 # What stands on the bed does not keep its place. The shadow of a thing of height h slides by h / altitude of the
@@ -50,25 +51,24 @@ class Texture(Raster):
     band: Array
     slopes: tuple[Array, Array]  # the band's gradients
     relief_odds: Array  # kinds of relief x blocks
+    fixed_odds: Array  # for each block
 
     @classmethod
     def of(cls, scene: Array, raster: Raster, is_on_bed: bool) -> "Texture":
         """From the logarithm of a frame. Relief moves in a known way only if it was projected onto the bed."""
-        inside = raster.inside
-
-        def local_mean(values: Array, sigma_px: float) -> Array:
-            return blur(values, sigma_px) / (blur(inside, sigma_px) + 1e-6)
-
+        inside, local_mean = raster.inside, raster.local_mean
         brightness = np.exp(scene) * inside
         smooth = local_mean(brightness, _FINE_PX)
-        band = _GREY_LEVEL * (smooth - local_mean(brightness, _COARSE_PX)) * inside
+        band = _GREY_LEVEL * (smooth - local_mean(brightness, _COARSE_PX))
         shadow = np.zeros_like(inside)
         if is_on_bed:
             shadow = inside * (smooth < _SHADOW_LEVEL * np.exp(local_mean(scene, _SURROUNDINGS_PX)))
         shadow_share = cv2.blur(block_sums(shadow, _BLOCK_PX), (3, 3)).ravel() / _BLOCK_PX**2
         odds = _RELIEF_ODDS[:, None] * np.minimum(shadow_share / _FULL_SHADOW, 1)
         odds[0] = 1 - odds.sum(axis=0)
-        return cls(inside, raster.from_axes, band, gradients(band), odds)
+        ranges_px = np.linalg.norm(block_centres(band.shape, _BLOCK_PX) - raster.sonar_px, axis=1)
+        fixed_odds = np.where(ranges_px < RINGING_SHARE * raster.farthest_px, _FIXED_ODDS_NEAR, _FIXED_ODDS)
+        return cls(inside, raster.from_axes, band, gradients(band), odds, fixed_odds)
 
 
 def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Motion, Array]:
@@ -95,7 +95,9 @@ def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Mot
         if step:
             comparison = _Comparison(a, b, matrix, both)
         pulls = np.einsum("bij,bj->bi", whiten, comparison.pulls()[is_usable])
-        change, covariance = _robust_fit(design, pulls - relief, a.relief_odds[:, is_usable])
+        if_fixed = pulls - np.einsum("bij,bj->bi", whiten @ stiffness, _displacements_if_fixed(a, b, matrix)[is_usable])
+        chance_fixed = a.fixed_odds[is_usable] * _likelihood(_misfit(if_fixed))
+        change, covariance = _robust_fit(design, pulls - relief, a.relief_odds[:, is_usable], chance_fixed)
         matrix = matrix @ small_change(*change)
     motion = a.pose_of(b, matrix)
     return motion, _in_axes(covariance, a, motion)
@@ -126,15 +128,21 @@ class _Comparison:
 
 def _displacements(a: Texture, step_px: Array) -> Array:
     """Kinds x blocks x 2: how far relief of each kind seems to move, for a step from B's sonar to A's."""
-    farthest_px = max(abs(a.sonar_px[1]), 1.0)
 
     def lean(from_sonar: Array) -> Array:
         squared_range = np.square(from_sonar).sum(axis=1, keepdims=True)
-        return farthest_px**2 * from_sonar / (squared_range + (_NEAREST_SHARE * farthest_px) ** 2)
+        return a.farthest_px**2 * from_sonar / (squared_range + (_NEAREST_SHARE * a.farthest_px) ** 2)
 
     from_a = block_centres(a.band.shape, _BLOCK_PX) - a.sonar_px
     layover = lean(from_a) - lean(from_a + step_px)
     return _SLIDES[:, None, None] * step_px + _LAYOVERS[:, None, None] * layover
+
+
+def _displacements_if_fixed(a: Texture, b: Texture, matrix: Array) -> Array:
+    """Blocks x 2: how far each block seems to move if what it shows is fixed to the sensor."""
+    no_motion = a.pixels_to(b, Motion(scale=a.pose_of(b, matrix).scale))
+    centres = block_centres(a.band.shape, _BLOCK_PX)
+    return moved(np.linalg.inv(matrix) @ no_motion, centres) - centres
 
 
 def _samples(image: Array) -> Array:
@@ -144,8 +152,7 @@ def _samples(image: Array) -> Array:
 def _samples_of_other(image: Array, a: Texture, matrix: Array) -> Array:
     """B's image at the places of A's samples."""
     from_samples = np.array([[_STRIDE, 0, _STRIDE - 1], [0, _STRIDE, _STRIDE - 1], [0, 0, 1]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, (matrix @ from_samples)[:2], size_of(_samples(a.band)), flags=flags)
+    return pulled_back(image, matrix @ from_samples, like=_samples(a.band))
 
 
 def _sums(samples: Array) -> Array:
@@ -157,17 +164,27 @@ def _without_negative_part(matrices: Array) -> Array:
     return axes * strengths.clip(min=0)[:, None] @ axes.mT
 
 
-def _robust_fit(design: Array, targets: Array, odds: Array) -> tuple[Array, Array]:
-    """Least squares in which each block follows one of several targets (an EM fit), and the result's covariance.
+def _misfit(residuals: Array) -> Array:
+    return 1 + np.square(residuals).sum(axis=-1) / _TAILS
+
+
+def _likelihood(misfit: Array) -> Array:
+    """Of Student's t distribution in two dimensions."""
+    return misfit ** (-_TAILS / 2 - 1)
+
+
+def _robust_fit(design: Array, targets: Array, odds: Array, chance_fixed: Array) -> tuple[Array, Array]:
+    """Least squares in which each block follows one of several targets or none (an EM fit), and its covariance.
 
     The design is blocks x 2 x unknowns, the targets are kinds x blocks x 2, and their odds are kinds x blocks.
+    `chance_fixed` is each block's odds times its likelihood of being fixed to the sensor.
     """
     unknowns = design.shape[2]
     rows, change = design.reshape(-1, unknowns), np.zeros(unknowns)
     for _ in range(_REWEIGHTINGS):
-        misfit = 1 + np.square(targets - design @ change).sum(axis=2) / _TAILS
-        likelihood = odds * misfit ** (-_TAILS / 2 - 1) + 1e-300
-        weights = likelihood / likelihood.sum(axis=0) / misfit
+        misfit = _misfit(targets - design @ change)
+        chances = odds * _likelihood(misfit)
+        weights = chances / (chances.sum(axis=0) + chance_fixed + 1e-300) / misfit
         covariance = np.linalg.inv(rows.T * weights.sum(axis=0).repeat(2) @ rows + 1e-6 * np.eye(unknowns))
         change = covariance @ rows.T @ (weights[..., None] * targets).sum(axis=0).ravel()
     return change, covariance

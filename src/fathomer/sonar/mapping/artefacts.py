@@ -11,6 +11,8 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.patches import band_pass, blur
 from fathomer.sonar.recordings.fan import polar_grid
 
+RINGING_SHARE = 0.4  # of the range, within which the sonar and its vehicle may ring
+
 _STROKE_WINDOW_PX = 5  # a median of this side erases strokes up to two pixels wide
 _GRAIN_WINDOW_PX = 31
 _STROKE_CONTRAST = 4.0  # times the mean grain nearby
@@ -23,6 +25,7 @@ _STROKE_LENGTH_PX = 9  # speckle has single pixels that stand out as much, but n
 
 _MARK_BAND_PX = (0.6, 2.0)
 _MARK_POWER = 3.0  # times the median
+_MARK_ROUNDS = 2  # a heavy grid raises the median itself, so that its text stands out only once it is left out
 _MARK_MARGIN_PX = 5
 _CLIPPED_LEVEL = 235  # a pixel of a shrunk image that is this bright holds clipped ones
 
@@ -84,10 +87,14 @@ def _has_lines(strokes: Array) -> bool:
 def conspicuous(image: Array) -> Array:
     """1 on and around whatever stands out sharply from a fan's usual grain, be it an echo or a mark, and else 0."""
     power = blur(np.square(band_pass(image, *_MARK_BAND_PX)), _MARK_BAND_PX[1])
-    usual = np.median(power[image > 0]) if image.any() else 0
-    # Where the echo is clipped the gain had no effect, so taking it out has drawn stripes there.
-    stands_out = (power > _MARK_POWER * usual) | (image >= _CLIPPED_LEVEL)
-    return cv2.dilate(stands_out.view(np.uint8), np.ones((_MARK_MARGIN_PX, _MARK_MARGIN_PX)))
+    marks = np.zeros_like(image)
+    for _ in range(_MARK_ROUNDS):
+        plain = power[(image > 0) & (marks == 0)]
+        if len(plain):
+            # Where the echo is clipped the gain had no effect, so taking it out has drawn stripes there.
+            stands_out = (power > _MARK_POWER * np.median(plain)) | (image >= _CLIPPED_LEVEL)
+            marks = cv2.dilate(stands_out.view(np.uint8), np.ones((_MARK_MARGIN_PX, _MARK_MARGIN_PX)))
+    return marks
 
 
 class _PolarMaps:

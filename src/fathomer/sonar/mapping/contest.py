@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fathomer.core.arrays import size_of
+from fathomer.sonar.mapping.artefacts import RINGING_SHARE
 from fathomer.sonar.mapping.correlation import Candidate, search
 from fathomer.sonar.mapping.detail import Detail
 from fathomer.sonar.mapping.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
@@ -21,7 +22,6 @@ _CONTENDER_SHARE = 0.55  # of the leader's evidence in the search; a weaker cand
 _SAME_PEAK_PX = 4.0  # at the search's resolution
 _RIVAL_PX = 12.0  # working pixels; motions that differ by less are one answer, which relief has split
 _LEAD_OVER_NO_MOTION = 1.6  # without which a motion must also be borne out away from any marks
-_RINGING_SHARE = 0.4  # of the range, within which the sonar and its vehicle may ring
 _FINEST_UNMARKED_PX = 2  # plain bed shows nothing finer, unless its speckle repeats
 _LEAST_UNMARKED_EVIDENCE = 4.0
 _BEYOND_ONE_LOOK_ALIKE = 13.0  # two copies of one small object give evidence of up to about 9
@@ -130,7 +130,7 @@ class FramePair:
         a, b = self.details(motion.scale, side_px)
         marked = self.a.conspicuous(a) & a.sampled(self.b.conspicuous(b), a.pixels_to(b, Motion(scale=motion.scale)))
         ranges_px, _ = polar_grid(size_of(a.values), tuple(a.sonar_px))
-        is_far = ranges_px * a.unit_per_px > _RINGING_SHARE * self.a.reach
+        is_far = ranges_px > RINGING_SHARE * a.farthest_px
         return evidence(a, b, motion, weights=is_far & (marked == 0))
 
     def _distinct_peaks(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:

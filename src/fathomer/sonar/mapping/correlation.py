@@ -11,7 +11,7 @@ from fathomer.sonar.mapping.detail import Detail, chance_deviation
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.rigid import moved, rigid, scaling
 
-_TURN_STEP_PX = 4.0  # how far one step of the turn moves the farthest range; the fan's middle can stay put
+_TURN_STEP_PX = 3.6  # how far one step of the turn moves the fan's corners about its middle
 _POWER_STRIDE = 4  # the power is smooth, so it is correlated at a lower resolution
 _LEAST_CROSSING = 0.2  # of B's width and height, which must lie on A's
 _PEAKS_PER_TURN = 3
@@ -30,8 +30,9 @@ def search(a: Detail, b: Detail, prior: Prior) -> Iterator[Candidate]:
     if not (a.values.any() and b.values.any()):
         return
     correlator = _Correlator(a, b)
-    range_px = np.linalg.norm(correlator.b_hull, axis=1).max() * prior.motion.scale / a.unit_per_px
-    steps = int(np.ceil(np.radians(prior.turn_deg) * range_px / _TURN_STEP_PX))
+    _, radius = cv2.minEnclosingCircle(correlator.b_hull.astype(np.float32))
+    radius_px = radius * prior.motion.scale / a.unit_per_px
+    steps = int(np.ceil(np.radians(prior.turn_deg) * radius_px / _TURN_STEP_PX))
     for turn_deg in np.linspace(-prior.turn_deg, prior.turn_deg, 2 * steps + 1):
         motion = prior.motion._replace(turn_deg=prior.motion.turn_deg + turn_deg)
         yield from correlator.peaks(motion, reach_px=prior.reach / a.unit_per_px)

@@ -28,11 +28,7 @@ class Detail(Raster):
     @classmethod
     def of(cls, scene: Array, raster: Raster) -> "Detail":
         """From a float image that is zero outside the fan."""
-        inside = raster.inside
-
-        def local_mean(values: Array, sigma_px: float) -> Array:
-            return blur(values, sigma_px) / (blur(inside, sigma_px) + 1e-6) * inside
-
+        inside, local_mean = raster.inside, raster.local_mean
         smooth = local_mean(scene, _FINE_PX)
         band = smooth - local_mean(smooth, _COARSE_PX)
         values = (band - _mean_along_lines(band, inside)) * inside

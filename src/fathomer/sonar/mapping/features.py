@@ -6,12 +6,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, size_of
+from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.mapping.alignment import Texture
 from fathomer.sonar.mapping.artefacts import conspicuous, without_beam_pattern, without_drawing
 from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.raster import Raster, shrunk
-from fathomer.sonar.mapping.rigid import moved, scaling
+from fathomer.sonar.mapping.raster import Raster, fan_from_axes, shrunk
+from fathomer.sonar.mapping.rigid import moved
 from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.recordings.fan import Fan
 
@@ -25,17 +25,16 @@ class FrameFeatures:
     """A fan at the working resolution. All else is computed from that when it is first needed."""
 
     def __init__(self, fan: Fan, pattern: SensorPattern | None = None) -> None:
-        image = without_drawing(fan.image)
-        factor = (_WORKING_AREA_PX / max(cv2.countNonZero(image), 1)) ** 0.5
-        small, to_working = shrunk(image, factor)
-        inside = cv2.resize(image, size_of(small), interpolation=cv2.INTER_NEAREST_EXACT) > 0
-        rim = np.ones((2 * _RIM_PX + 1, 2 * _RIM_PX + 1), np.uint8)
-        # Lines that were too thick to be told from echoes may be thin enough now.
-        self.image = without_drawing(small) * cv2.erode(inside.view(np.uint8), rim, borderValue=0)
-        self._as_shown = small if image is fan.image else shrunk(fan.image, factor)[0]
-        (x, y), px_per_unit = fan.apex_px, 1 / fan.unit_per_px
-        self.fan_from_axes = np.array([[0, px_per_unit, x], [-px_per_unit, 0, y], [0, 0, 1]])
+        """`pattern` is what a recording has shown to be fixed to its sensor. It may still be learning."""
+        factor = (_WORKING_AREA_PX / max(cv2.countNonZero(fan.image), 1)) ** 0.5
+        as_shown, to_working = shrunk(fan.image, factor)
+        cleaned = without_drawing(fan.image)
+        image = as_shown if cleaned is fan.image else shrunk(cleaned, factor)[0]
+        image = without_drawing(image)  # lines that were too thick to be told from echoes may be thin enough now
+        self.image = image * _clear_of_rim(fan.image, size_of(image))
+        self.fan_from_axes = fan_from_axes(fan)
         self.from_axes = to_working @ self.fan_from_axes
+        self._half_as_shown, self._to_half = shrunk(as_shown, 0.5)
         self.shape, self.unit, self.plane = fan.shape, fan.unit, fan.plane
         self.scale_known = fan.scale_known
         self._pattern = pattern
@@ -48,7 +47,8 @@ class FrameFeatures:
     def compact(self) -> "FrameFeatures":
         """A copy that holds little more than the working image, for keeping."""
         other = copy.copy(self)
-        other._scene, other._levels, other._details, other._textures = None, {}, {}, {}
+        other._scene = other._conspicuous = None
+        other._levels, other._details, other._textures = {}, {}, {}
         return other
 
     @property
@@ -83,10 +83,10 @@ class FrameFeatures:
         return self._scene
 
     def conspicuous(self, raster: Raster) -> Array:
-        """The share of each of a level's pixels that is on or near something which stood out in the frame as shown."""
+        """1 for those of a level's pixels that are on or near something which stood out in the frame as given."""
         if self._conspicuous is None:
-            self._conspicuous = conspicuous(shrunk(self._as_shown, 0.5)[0])
-        to_half = scaling(0.5) @ self.from_axes @ np.linalg.inv(raster.from_axes)
+            self._conspicuous = conspicuous(self._half_as_shown)
+        to_half = self._to_half @ self.from_axes @ np.linalg.inv(raster.from_axes)
         return raster.sampled(self._conspicuous, to_half)
 
     def detail(self, unit_per_px: float) -> Detail:
@@ -125,3 +125,9 @@ class FrameFeatures:
         small, to_small = shrunk(scene, factor)
         inside = (shrunk(raster.inside, factor)[0] > 0.9).astype(np.float32)
         return small * inside, Raster(inside, to_small @ raster.from_axes)
+
+
+def _clear_of_rim(image: Array, size: Size) -> Array:
+    """At another size: 1 inside the fan and away from its rim, and 0 elsewhere."""
+    inside = np.sign(cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    return cv2.erode(inside, np.ones((2 * _RIM_PX + 1, 2 * _RIM_PX + 1), np.uint8), borderValue=0)

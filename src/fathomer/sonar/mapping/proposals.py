@@ -8,7 +8,7 @@ from fathomer.core.errors import InputError
 from fathomer.sonar.details import PLACE_GRAPH, PLACE_STRIDE
 from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
-from fathomer.sonar.mapping.rigid import consensus, fit_points, moved, rigid
+from fathomer.sonar.mapping.rigid import fit_points, moved, ransac, rigid
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.matching.members import DescriptorMember
 
@@ -38,7 +38,7 @@ class PlaceMatcher:
             turned = prior.motion._replace(turn_deg=prior.motion.turn_deg + step * _TURN_STEP_DEG)
             points_b, descriptors_b = self._places(b, a.from_axes @ turned.matrix)
             in_a, in_b = _mutual_matches(points_a, descriptors_a, descriptors_b)
-            inliers = consensus(points_b[in_b], points_a[in_a], _TOLERANCE_PX)
+            inliers = ransac(points_b[in_b], points_a[in_a], _TOLERANCE_PX)
             if inliers.sum() > most_inliers:
                 correction = fit_points(points_b[in_b][inliers], points_a[in_a][inliers])
                 motion = Motion.from_matrix(np.linalg.inv(a.from_axes) @ correction @ a.from_axes @ turned.matrix)

@@ -6,9 +6,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, size_of
+from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.motion import Motion
-from fathomer.sonar.mapping.rigid import scaling
+from fathomer.sonar.mapping.rigid import pulled_back, scaling
+from fathomer.sonar.patches import mean_inside
+from fathomer.sonar.recordings.fan import Fan
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,15 @@ class Raster:
         """Where the sonar is."""
         return self.from_axes[:2, 2]
 
+    @property
+    def farthest_px(self) -> float:
+        """The range of the image's far edge."""
+        return max(abs(float(self.sonar_px[1])), 1.0)
+
+    def local_mean(self, values: Array, sigma_px: float) -> Array:
+        """A Gaussian mean over the fan alone. The values must be zero outside it, and so is the result."""
+        return mean_inside(values, self.inside, sigma_px) * self.inside
+
     def pixels_to(self, other: "Raster", motion: Motion) -> Array:
         """3 x 3, from these pixels to those of a frame that has this pose in these axes."""
         return other.from_axes @ np.linalg.inv(self.from_axes @ motion.matrix)
@@ -38,7 +49,13 @@ class Raster:
 
     def sampled(self, image: Array, matrix: Array) -> Array:
         """Another frame's image, at the places to which `matrix` takes these pixels."""
-        return cv2.warpAffine(image, matrix[:2], size_of(self.inside), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        return pulled_back(image, matrix, like=self.inside)
+
+
+def fan_from_axes(fan: Fan) -> Array:
+    """3 x 3, from (forward, starboard) in a fan's unit to its pixels."""
+    (x, y), px_per_unit = fan.apex_px, 1 / fan.unit_per_px
+    return np.array([[0, px_per_unit, x], [-px_per_unit, 0, y], [0, 0, 1]])
 
 
 def shrunk(image: Array, factor: float) -> tuple[Array, Array]:

@@ -5,6 +5,9 @@ import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 
+_DRAWS, _MOST_SCORED = 8000, 400
+_SHORTEST_SPAN = 4  # in tolerances; two points that are closer say little about the turn
+
 
 def rigid(angle_rad: float, x: float = 0.0, y: float = 0.0) -> Array:
     """A turn, clockwise on the screen, and then a shift."""
@@ -32,28 +35,33 @@ def moved(motion: Array, points: Array) -> Array:
     return points @ motion[:2, :2].T + motion[:2, 2]
 
 
+def _as_complex(points: Array) -> Array:
+    return points[:, 0] + 1j * points[:, 1]
+
+
 def fit_points(a: Array, b: Array) -> Array:
-    """The motion that takes points `a` closest to points `b`."""
-    first, second = ((points - points.mean(0)) @ (1, 1j) for points in (a, b))
-    return rigid(float(np.angle(np.vdot(first, second))), *b.mean(0)) @ rigid(0, *-a.mean(0))
+    """The motion that takes N x 2 points `a` closest to points `b`."""
+    centre_a, centre_b = a.mean(axis=0), b.mean(axis=0)
+    turn_rad = np.angle(np.vdot(_as_complex(a - centre_a), _as_complex(b - centre_b)))
+    return rigid(float(turn_rad), *centre_b) @ rigid(0, *-centre_a)
 
 
-def consensus(a: Array, b: Array, tolerance_px: float, draws: int = 400) -> Array:
-    """RANSAC: which correspondences agree with the best motion through two of them."""
+def ransac(a: Array, b: Array, tolerance_px: float) -> Array:
+    """Which of the matches from points `a` to points `b` agree with the best motion through two of them."""
     if len(a) < 2:
         return np.zeros(len(a), bool)
-    first, second = (a @ (1, 1j)).astype(np.complex64), (b @ (1, 1j)).astype(np.complex64)
-    i, j = np.random.default_rng(0).integers(len(a), size=(2, 20 * draws))
-    spans = first[i] - first[j], second[i] - second[j]
+    starts, ends = _as_complex(a), _as_complex(b)
+    one, other = np.random.default_rng(0).integers(len(a), size=(2, _DRAWS))
+    spans_a, spans_b = starts[one] - starts[other], ends[one] - ends[other]
     # A rigid motion keeps distances, which rules out most draws before they are scored.
-    kept = np.flatnonzero(
-        (np.abs(np.abs(spans[0]) - np.abs(spans[1])) < tolerance_px) & (np.abs(spans[0]) > 4 * tolerance_px)
-    )[:draws]
-    if not len(kept):
+    keeps_distance = np.abs(np.abs(spans_a) - np.abs(spans_b)) < tolerance_px
+    scored = np.flatnonzero(keeps_distance & (np.abs(spans_a) > _SHORTEST_SPAN * tolerance_px))[:_MOST_SCORED]
+    if not len(scored):
         return np.zeros(len(a), bool)
-    turns = np.exp(1j * np.angle(spans[1][kept] / spans[0][kept]))[:, None]
-    agree = np.abs(turns * (first - first[i[kept], None]) + second[i[kept], None] - second) < tolerance_px
-    inliers = agree[agree.sum(1).argmax()]
+    turns = np.exp(1j * np.angle(spans_b[scored] / spans_a[scored]))[:, None]
+    predicted = turns * (starts - starts[one[scored], None]) + ends[one[scored], None]
+    agree = np.abs(predicted - ends) < tolerance_px
+    inliers = agree[agree.sum(axis=1).argmax()]
     return np.linalg.norm(moved(fit_points(a[inliers], b[inliers]), a) - b, axis=1) < tolerance_px
 
 
