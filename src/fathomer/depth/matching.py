@@ -32,6 +32,7 @@ class Matches(NamedTuple):
 
     left: Array  # N x 2 pixels (x, y)
     right: Array
+    starts: tuple[int, ...] = ()  # of the matches of several pairs, where each pair's begin after the first's
 
     @property
     def shifts(self) -> Array:
@@ -40,7 +41,7 @@ class Matches(NamedTuple):
 
     def exchanged(self) -> "Matches":
         """With the images in the other order."""
-        return Matches(self.right, self.left)
+        return Matches(self.right, self.left, self.starts)
 
 
 def is_dark(image: Array) -> Array:

@@ -92,6 +92,12 @@ def test_raw_cameras_fit_their_raw_frames_and_not_frames_rectified_elsewhere(rea
         check(folder / "rectified-elsewhere", calibration=cameras, raw=False)
 
 
+@pytest.mark.parametrize("frames", ["3:4", "22:24"])
+def test_raw_cameras_are_refused_for_rectified_frames_even_where_a_drift_favours_them(real, frames):
+    result = check(real / "stereo/opencas", calibration=real / "stereo/opencas-raw/raw-cameras.json", frames=frames)
+    assert result.row_error_px < result.raw_row_error_px and "line up better untouched" in result.problems[0]
+
+
 @pytest.mark.parametrize(
     ("name", "frames", "rows", "low", "high"),
     [

@@ -2,6 +2,7 @@ import av
 import numpy as np
 import pytest
 
+from fathomer import InputError
 from tests.depth.rigs import read_clip
 from tests.support import write_eyes
 
@@ -33,14 +34,14 @@ def test_a_damaged_frame_is_skipped_without_shifting(tmp_path, pairs, caplog):
     assert [(pair.name, pair.time_s) for pair in found] == [("0", None), ("2", None)]
 
 
-def film(path, numbers):
-    """Frame n is stamped n / 25 s, and has the grey level 20 n."""
+def film(path, numbers, start=0):
+    """Frame n is stamped (start + n) / 25 s, and has the grey level 20 n."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=25)
         stream.codec_context.width, stream.codec_context.height = 64, 48
         for number in numbers:
             frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), 20 * number, np.uint8), format="rgb24")
-            frame.pts = number
+            frame.pts = start + number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
 
@@ -58,3 +59,11 @@ def test_videos_pair_by_time_so_a_missing_frame_shifts_nothing(tmp_path, caplog)
     assert numbers_shown(read_clip(tmp_path, time_offset=1)[1]) == [(0, 1), (1, 2), (3, 4), (5, 6), (6, 7)]
     swapped = read_clip(tmp_path, time_offset=1, swap_eyes=True)[1]
     assert numbers_shown(swapped) == [(0, 1), (2, 3), (3, 4), (4, 5), (6, 7)]
+
+
+def test_videos_on_two_clocks_are_told_their_offset(tmp_path):
+    film(tmp_path / "left.mkv", range(3))
+    film(tmp_path / "right.mkv", range(3), start=500)
+    with pytest.raises(InputError, match="--time-offset 500"):
+        read_clip(tmp_path)
+    assert numbers_shown(read_clip(tmp_path, time_offset=500)[1]) == [(0, 0), (1, 1), (2, 2)]

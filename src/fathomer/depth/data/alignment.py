@@ -36,14 +36,24 @@ class Problem(NamedTuple):
         return f"{self.cause}. {self.remedy}"
 
 
+SAME_PICTURE = Problem(
+    "Both eyes show the same picture",
+    "Check that the right eye was recorded and is not a copy of the left",
+)
+_RECTIFIED_ALREADY = Problem(
+    "The rows line up better untouched than rectified with this calibration, so it does not fit these frames",
+    "If they are rectified already, give their own rectified calibration (P1 and P2), or use the raw frames",
+)
+
+
 def row_limit_px(size: Size) -> float:
     """The row error past which footage is refused. Within one study, Open-CAS's rig drifted by 3 px in 576 rows."""
     return 2 + 0.0025 * size[1]
 
 
 def good_rows_px(size: Size) -> float:
-    """The row error past which a calibration is called poor, since stereo matching begins to suffer."""
-    return max(1.0, 0.0015 * size[1])
+    """The row error past which a calibration is called poor. Hamlyn's rectified sequences reach 1.3 px."""
+    return max(1.5, 0.0015 * size[1])
 
 
 def match_pairs(pictures: Iterable[tuple[Array, Array]]) -> Matches:
@@ -54,7 +64,11 @@ def match_pairs(pictures: Iterable[tuple[Array, Array]]) -> Matches:
         return refine_matches(left, right, match_features(find_features(left), find_features(right)))
 
     found = list(threaded_map(match, pictures))
-    return Matches(np.concatenate([one.left for one in found]), np.concatenate([one.right for one in found]))
+    return Matches(
+        left=np.concatenate([one.left for one in found]),
+        right=np.concatenate([one.right for one in found]),
+        starts=tuple(np.cumsum([len(one.left) for one in found[:-1]], dtype=int).tolist()),
+    )
 
 
 @dataclass(frozen=True)
@@ -66,19 +80,20 @@ class Alignment:
     )
     disparities_px: Array  # in rectified pixels
     offset_px: float = 0.0  # of the principal points, which adds to each disparity
+    starts: tuple[int, ...] = ()  # as in `Matches`
 
     @classmethod
     def of(cls, matches: Matches, calibration: Calibration | None) -> "Alignment":
         """Without a calibration, or with one of rectified frames, the matches are taken as they are."""
         if calibration is None or calibration.raw is None:
             offset_px = 0.0 if calibration is None else calibration.rig.disparity_offset_px
-            return cls(matches.shifts[:, 1], matches.shifts[:, 0], offset_px)
+            return cls(matches.shifts[:, 1], matches.shifts[:, 0], offset_px, matches.starts)
         left, right = rectified_points(matches.left, calibration, 0), rectified_points(matches.right, calibration, 1)
         # Errors are measured in the raw frame, or a calibration that shrank the picture would seem to fit better.
         on_left_row = np.column_stack([right[:, 0], left[:, 1]])
         distances = np.linalg.norm(raw_points(on_left_row, calibration, 1) - matches.right, axis=1)
         shifts = np.nan_to_num(np.copysign(distances, left[:, 1] - right[:, 1]), nan=np.inf)
-        return cls(shifts, left[:, 0] - right[:, 0], calibration.rig.disparity_offset_px)
+        return cls(shifts, left[:, 0] - right[:, 0], calibration.rig.disparity_offset_px, matches.starts)
 
     @property
     def row_errors_px(self) -> Array:
@@ -103,13 +118,29 @@ class Alignment:
         """Whether the rows line up, and the scene lies in front of the rig."""
         return self.row_error_px <= row_limit_px(size) and self.share_behind(size) <= _MOST_BEHIND
 
+    @property
+    def row_scatter_px(self) -> Array:
+        """As `row_errors_px`, without the shift that all of a pair's matches share, as when a rig has drifted."""
+        scatter = []
+        for shifts in np.split(self.row_shifts_px, self.starts):
+            reached = shifts[np.isfinite(shifts)]
+            scatter.append(np.abs(shifts - np.median(reached)) if len(reached) else np.abs(shifts))
+        return np.concatenate(scatter)
+
     def is_clearly_better_than(self, other: "Alignment") -> bool:
-        """Whether most of the matches that tell the two apart lie nearer to their rows in this one."""
-        own, others = self.row_errors_px, other.row_errors_px
-        is_sound = np.minimum(own, others) < _MISMATCH_PX
-        wins = np.count_nonzero(is_sound & (own + _TELLING_DIFFERENCE_PX < others))
-        losses = np.count_nonzero(is_sound & (others + _TELLING_DIFFERENCE_PX < own))
-        return bool(wins >= FEWEST_MATCHES and wins >= _CLEAR_MAJORITY * (wins + losses))
+        """The scatter decides, since a drift can make a wrong calibration the nearer one. On a tie, the errors do."""
+        own_scatter, others_scatter = self.row_scatter_px, other.row_scatter_px
+        if _mostly_lower(others_scatter, own_scatter):
+            return False
+        return _mostly_lower(own_scatter, others_scatter) or _mostly_lower(self.row_errors_px, other.row_errors_px)
+
+
+def _mostly_lower(first_px: Array, second_px: Array) -> bool:
+    """Whether a clear majority of the matches that tell two alignments apart favour the first."""
+    is_sound = np.minimum(first_px, second_px) < _MISMATCH_PX
+    wins = np.count_nonzero(is_sound & (first_px + _TELLING_DIFFERENCE_PX < second_px))
+    losses = np.count_nonzero(is_sound & (second_px + _TELLING_DIFFERENCE_PX < first_px))
+    return bool(wins >= FEWEST_MATCHES and wins >= _CLEAR_MAJORITY * (wins + losses))
 
 
 def find_problem(matches: Matches, calibration: Calibration | None, size: Size, swapped: bool) -> Problem | None:
@@ -121,16 +152,13 @@ def find_problem(matches: Matches, calibration: Calibration | None, size: Size, 
     problem = _geometry_problem(matches, calibration, size)
     if problem is None or _geometry_problem(matches.exchanged(), calibration, size) is not None:
         return problem
-    remedy = "Drop --swap-eyes" if swapped else "Pass --swap-eyes"
+    swap = "drop --swap-eyes" if swapped else "pass --swap-eyes"
+    if problem is _RECTIFIED_ALREADY:
+        return Problem(problem.cause, f"{problem.remedy}; if they are raw, the eyes look swapped, so {swap}")
+    remedy = swap.capitalize()
     if calibration is None or calibration.raw is None:
         remedy += "; but cameras whose principal points differ look the same, and need their own --calibration"
     return Problem("The eyes look swapped", remedy)
-
-
-SAME_PICTURE = Problem(
-    "Both eyes show the same picture",
-    "Check that the right eye was recorded and is not a copy of the left",
-)
 
 
 def _geometry_problem(matches: Matches, calibration: Calibration | None, size: Size) -> Problem | None:
@@ -139,11 +167,7 @@ def _geometry_problem(matches: Matches, calibration: Calibration | None, size: S
     is_raw = calibration is not None and calibration.raw is not None
     untouched = Alignment.of(matches, None)
     if is_raw and untouched.row_error_px <= limit_px and untouched.is_clearly_better_than(alignment):
-        return Problem(
-            f"The rows line up better untouched ({untouched.row_error_px:.2f} px) than rectified with this calibration "
-            f"({rows_px:.2f} px), so it does not fit these frames",
-            "If they are rectified already, give their own rectified calibration (P1 and P2), or use the raw frames",
-        )
+        return _RECTIFIED_ALREADY
     if rows_px > limit_px and is_raw:
         return Problem(
             f"After rectification the rows still differ by {rows_px:.1f} px, so the calibration does not fit",

@@ -97,7 +97,7 @@ class Check:
             ("Calibration", self.calibration or "none", "needed for millimetres"),
             ("Points matched between the eyes", self.matches, f"at least {FEWEST_MATCHES}"),
             ("Row difference between the eyes", _amount(self.row_error_px, "px"), row_limits),
-            ("Row difference before rectifying", _amount(self.raw_row_error_px, "px"), "more than after"),
+            ("Row difference before rectifying", _amount(self.raw_row_error_px, "px"), "usually more than after"),
             ("Disparity of the matched points", _span(self.disparity_px, "px"), "must give a positive depth"),
             ("Depth of the matched points", _span(self.depth_mm, "mm"), "should be what you expect"),
             ("Lag of the right eye", f"{self.time_offset} frames", "0, or the --time-offset given"),

@@ -130,7 +130,11 @@ def _best(readings: Sequence[Reading], matches: Matches) -> Reading:
     finalists = [candidate for candidate in candidates if not candidate.reading.is_raw]
     if raw:
         finalists.append(_best_raw(raw, size))
-    best = min(finalists, key=lambda one: (not one.alignment.gives_depth(size), one.alignment.row_error_px))
+    finalists.sort(key=lambda one: (not one.alignment.gives_depth(size), one.alignment.row_error_px))
+    best = finalists[0]
+    for other in finalists[1:]:
+        if other.alignment.gives_depth(size) and other.alignment.is_clearly_better_than(best.alignment):
+            best = other
     return best.reading
 
 

@@ -21,7 +21,7 @@ from fathomer.depth.data.take import Purpose, Request, Take
 from fathomer.depth.geometry.description import only_raw_cameras
 from fathomer.depth.geometry.rig import Calibration, same_shape
 from fathomer.io.files import existing
-from fathomer.io.frames import Frames, select, spread
+from fathomer.io.frames import Frames, frame_interval_s, select, spread
 from fathomer.io.images import as_images
 
 _SAMPLES = 10  # pairs that are looked at in all, before any work starts
@@ -56,7 +56,7 @@ def open_stereo(
     if not clips and options.time_offset:
         raise InputError(path, f"--time-offset {options.time_offset} leaves no pair", "Correct it")
     if not clips:
-        raise InputError(path, "no left frame has a right frame of the same time", "Record both eyes on one clock")
+        raise _no_common_time(takes[0], options.swap_eyes, path)
     if purpose != "test":  # an evaluation may still take the raw cameras from its model
         for clip in clips:
             _require_raw_cameras(clip, options.raw)
@@ -95,6 +95,17 @@ class _OneImage(Frames):
 
     def read(self, indices: Sequence[int]) -> Iterator[Array]:
         return (self._image for _ in indices)
+
+
+def _no_common_time(take: Take, swapped: bool, origin: object) -> InputError:
+    cause = "no left frame has a right frame of the same time"
+    left_s, right_s = take.left.times_s, (take.right or take.left).times_s
+    if left_s is not None and right_s is not None:
+        frames_late = (right_s[0] - left_s[0]) / frame_interval_s(right_s)
+        if abs(frames_late) >= 1:
+            offset = round(-frames_late if swapped else frames_late)
+            return InputError(origin, cause, f"If both recordings began together, pass --time-offset {offset}")
+    return InputError(origin, cause, "Record both eyes on one clock")
 
 
 def _open_take(take: Take, wanted: Array, options: FootageOptions, samples: int, origin: object) -> Clip | None:

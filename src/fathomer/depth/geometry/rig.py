@@ -72,9 +72,9 @@ class Calibration(Settings):
     def from_matrices(
         cls,
         K1: ArrayLike,
-        D1: ArrayLike,
+        D1: ArrayLike | None,
         K2: ArrayLike,
-        D2: ArrayLike,
+        D2: ArrayLike | None,
         R: ArrayLike,
         T: ArrayLike,
         size: Size,
@@ -82,17 +82,20 @@ class Calibration(Settings):
     ) -> "Calibration":
         """From what `cv2.stereoCalibrate` returns, with T in millimetres, for frames of `size` (width, height).
 
-        R may be a rotation vector. With four distortion coefficients, pass `lens="fisheye"` if they come from
+        R may be a rotation vector, and D may be None. With four coefficients, pass `lens="fisheye"` if they come from
         `cv2.fisheye`, or `lens="standard"` if they are k1, k2, p1 and p2.
 
         >>> K = [[500, 0, 319.5], [0, 500, 239.5], [0, 0, 1]]
-        >>> Calibration.from_matrices(K, np.zeros(5), K, np.zeros(5), np.eye(3), [-4, 0, 0], (640, 480)).describe()
+        >>> Calibration.from_matrices(K, None, K, None, np.eye(3), [-4, 0, 0], (640, 480)).describe()
         'rectified 640x480, focal 500.0 px, baseline 4.000 mm'
         """
         origin = "Calibration.from_matrices"
         width, height = integers(size, f"{origin}: size", "WxH")
         matrices = _numbers(K1, "K1", 9).reshape(3, 3), _numbers(K2, "K2", 9).reshape(3, 3)
-        distortions = _numbers(D1, "D1"), _numbers(D2, "D2")
+        distortions = (
+            np.zeros(5) if D1 is None else _numbers(D1, "D1"),
+            np.zeros(5) if D2 is None else _numbers(D2, "D2"),
+        )
         if lens is None and any(len(values) == 4 and values.any() for values in distortions):
             cause = "four distortion coefficients can belong to either of OpenCV's lens models"
             raise InputError(origin, cause, 'Pass lens="fisheye" or lens="standard"')
