@@ -1,4 +1,7 @@
-"""Where a frame shows no scene: outside the scope's picture, and under marks that a recorder burned in."""
+"""Where a frame shows no scene: outside the scope's picture, and under marks that a recorder burned in.
+
+These rules are also traced into exports (see `image_ops`), so they choose by multiplying with masks, never with `if`.
+"""
 
 from functools import cache
 
@@ -14,7 +17,7 @@ _FLAT_DEVIATION = 2.0  # the cells of a border differ by less than this, and tho
 _THINNEST_RADIUS = 4  # cells; text, reflections and noise in the border are thinner than a square of this radius
 _SHADOW_RADIUS = 8  # cells; a dark gap narrower than a square of this radius is a shadow or an instrument
 _OUTLINE_RADIUS = 3  # cells; this close to the outline, each pixel is judged by itself
-_HIGHLIGHT_RADIUS = 3  # cells
+_HIGHLIGHT_RADIUS = 3  # cells; a smaller bright spot says nothing about the level of the tissue around it
 _CLEAR_CONTRAST = 15  # grey levels by which a border is darker than the picture beside it
 _NOISY_BORDER_LIMIT = 28  # single pixels of a noisy border reach this
 _THIN_BORDER_LIMIT = 16  # for the frame's outermost cells, where a border may be too thin for the thumbnail
@@ -56,7 +59,7 @@ def _picture_cells(thumbnail: Image, ops: ImageOps) -> Map:
 
 
 def _outline_limit(thumbnail: Image, ops: ImageOps) -> Map:
-    """The grey level that parts picture from border near each cell. Where tissue fades out, it is given the doubt."""
+    """The grey level that parts picture from border near each cell. It is low beside dim tissue, which is kept."""
     without_highlights = 255 - ops.dilate(255 - ops.grey(thumbnail), _HIGHLIGHT_RADIUS)
     picture_level = ops.as_float(ops.dilate(without_highlights, 2 * _OUTLINE_RADIUS + _HIGHLIGHT_RADIUS))
     return (picture_level - _CLEAR_CONTRAST).clip(0, _NOISY_BORDER_LIMIT)
@@ -72,8 +75,8 @@ def _border_level(brightness: Map, ops: ImageOps) -> Map:
     count = _total(dark).clip(1, None)
     mean = _total(brightness * dark) / count
     variance = _total((brightness - mean) ** 2 * dark) / count
-    flat_level = (mean + 1) * (variance < _FLAT_DEVIATION**2)
-    return flat_level.clip(_BORDER_LIMIT, _VIDEO_BLACK_LIMIT)
+    is_flat = variance < _FLAT_DEVIATION**2
+    return (is_flat * (mean + 1)).clip(_BORDER_LIMIT, _VIDEO_BLACK_LIMIT)
 
 
 def _total(values: Map) -> Map:

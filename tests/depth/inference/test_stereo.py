@@ -82,6 +82,13 @@ def test_raw_eyes_give_depth_in_the_raw_left_frame(stereo):
     assert np.isnan(result.depth[:40]).all() and np.isfinite(result.depth[40:]).mean() > 0.99
 
 
+def test_a_small_mask_changes_no_depth_inside_it(stereo, pairs):
+    mask = np.zeros((192, 240), bool)
+    mask[90:100, 110:120] = True
+    whole, part = (stereo.predict(*pairs[0], mask=given, **RIG).depth for given in (None, mask))
+    np.testing.assert_array_equal(part, np.where(mask, whole, np.nan))
+
+
 def test_there_is_no_depth_in_a_noisy_grey_border(stereo, pairs, truth):
     y, x = np.indices(truth.shape)
     border, rng = np.hypot(x - 120, y - 96) > 105, np.random.default_rng(0)

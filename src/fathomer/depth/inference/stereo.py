@@ -78,8 +78,8 @@ class StereoModel:
         rig = self._rigs.get(key)
         matched = self._match_images(images, None if rig is None else rig.clip, reading)
         rig = proven(matched.pair, matched.clip, matched.evidence, rig)
-        others = [(other, known) for other, known in self._rigs.items() if other != key]
-        self._rigs = dict([*others, (key, rig)][-_MOST_RIGS:])
+        latest_others = [item for item in self._rigs.items() if item[0] != key][1 - _MOST_RIGS :]
+        self._rigs = dict(latest_others) | {key: rig}
         return _prediction(matched, Steadier(0))
 
     def stream(
@@ -115,7 +115,7 @@ class StereoModel:
             if clip is not None and clip.capture.eye_size != size_of(images.left):
                 clip = None
             matched = self._match_images(images, clip, reading)
-            if clip is None and not matched.hidden.all():
+            if clip is None and not outside_picture(matched.pair.left).all():
                 clip = proven(matched.pair, matched.clip, matched.evidence).clip
             yield _prediction(matched, steadier)
 
@@ -132,12 +132,13 @@ class StereoModel:
         size = self._rectified_size(clip.size) if is_raw else clip.size
         left, right = clip.rectified(pair, size)
         hidden = outside_picture(clip.blanked(pair)[0])
-        if clip.overlays[0] is not None:
-            unwanted = clip.overlays[0] > 0 if unwanted is None else unwanted | (clip.overlays[0] > 0)
         usable = None
-        if unwanted is not None:
+        if clip.overlays[0] is not None:
+            marks = clip.overlays[0] > 0
+            hidden |= marks
+            usable = rectify(OPENCV.repeat(~marks, size).view(np.uint8), calibration) > 0
+        if unwanted is not None:  # it is still matched, since a small region is matched badly without its surroundings
             hidden |= unwanted
-            usable = rectify(OPENCV.repeat(~unwanted, size).view(np.uint8), calibration) > 0
         match = match_eyes(left, right, self.settings, usable)
         zoom = clip.size[0] / size[0]
         estimate = Estimate(match.disparity * zoom, match.deviation * zoom)
@@ -145,7 +146,8 @@ class StereoModel:
 
     def _rectified_size(self, size: Size) -> Size:
         """A raw frame's size, halved as often as matching allows. Other reductions would alias a dark frame's noise."""
-        (width, height), (working_width, _) = size, working_size(size, self.settings)
+        width, height = size
+        working_width, _ = working_size(size, self.settings)
         while width // 2 >= _RECTIFYING_ROOM * working_width:
             width, height = width // 2, height // 2
         return width, height
