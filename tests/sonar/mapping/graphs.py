@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fathomer.sonar.mapping.adjustment import Survey
 from fathomer.sonar.mapping.navigation.fixes import Fixes
+from fathomer.sonar.mapping.placement.adjustment import Survey
 from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import between, make_poses
 

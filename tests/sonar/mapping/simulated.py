@@ -7,7 +7,7 @@ import numpy as np
 from fathomer.sonar import Motion
 from fathomer.sonar.data.simulated_sonar import SimulatedSonar
 from fathomer.sonar.data.simulation import Seabed
-from fathomer.sonar.mapping.features import FrameFeatures
+from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import moved
 
 FLAWLESS, FLAWED = SimulatedSonar(), SimulatedSonar(artefacts=True, grid=True)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
-from fathomer.sonar.mapping.contest import Attempt, FramePair
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
-from fathomer.sonar.mapping.pairwise import (
+from fathomer.sonar.mapping.registration.contest import Attempt, FramePair
+from fathomer.sonar.mapping.registration.features import FrameFeatures
+from fathomer.sonar.mapping.registration.pairwise import (
     ANY_SCALE,
     FINE,
     GLANCE,
@@ -19,9 +19,9 @@ from fathomer.sonar.mapping.pairwise import (
     register_features,
     remeasure,
 )
-from fathomer.sonar.mapping.proposals import PlaceMatcher
+from fathomer.sonar.mapping.registration.proposals import PlaceMatcher
+from fathomer.sonar.mapping.registration.sensor_pattern import SensorPattern
 from fathomer.sonar.mapping.rigid import moved
-from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.recording import FanMaker

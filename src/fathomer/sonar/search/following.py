@@ -7,10 +7,10 @@ import cv2
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.mapping.odometry import Odometry
+from fathomer.sonar.mapping.placement.tracking import as_pose, measured_link
 from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import make_poses
 from fathomer.sonar.mapping.sequence import FrameRecord
-from fathomer.sonar.mapping.tracking import as_pose, measured_link
 from fathomer.sonar.patches import resize_fan
 from fathomer.sonar.recordings.fan import Fan
 

@@ -10,9 +10,9 @@ import pytest
 from fathomer.sonar import FanMaker, Motion
 from fathomer.sonar.data.simulated_sonar import GEOMETRY, SimulatedSonar, with_grid
 from fathomer.sonar.data.simulation import SonarPose
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Prior
-from fathomer.sonar.mapping.pairwise import register_features
+from fathomer.sonar.mapping.registration.features import FrameFeatures
+from fathomer.sonar.mapping.registration.pairwise import register_features
 from tests.sonar.mapping.simulated import FLAWED, fans, gap, pings, seabed, true_motion
 
 NEARBY = Prior(reach=2, turn_deg=12)

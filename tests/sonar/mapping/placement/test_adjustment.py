@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.optimize import least_squares
 
-from fathomer.sonar.mapping.adjustment import adjust
+from fathomer.sonar.mapping.placement.adjustment import adjust
 from fathomer.sonar.mapping.pose_graph import PoseGraph
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, compose, make_poses, position_of, wrapped
 from tests.sonar.mapping.graphs import SIGMAS, circle, link, odometry, survey_of

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fathomer.sonar.mapping.sensor_pattern import SensorPattern
+from fathomer.sonar.mapping.registration.sensor_pattern import SensorPattern
 from fathomer.sonar.recordings.fan import FanShape
 
 SHAPE = FanShape((80, 60), (40, 59), 0.1)

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.sonar.mapping.grid import Grid, WeightedMean, Window
+from fathomer.sonar.mapping.blending.grid import Grid, WeightedMean, Window
 from fathomer.sonar.mapping.rigid import scaling
 from fathomer.sonar.patches import band_pass, blur, mean_inside, resize_fan
 from fathomer.sonar.recordings.fan import polar_grid

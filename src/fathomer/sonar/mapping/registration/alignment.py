@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.artefacts import RINGING_SHARE
 from fathomer.sonar.mapping.motion import Motion
-from fathomer.sonar.mapping.raster import (
+from fathomer.sonar.mapping.registration.artefacts import RINGING_SHARE
+from fathomer.sonar.mapping.registration.raster import (
     Raster,
     block_centres,
     block_moves,

@@ -10,9 +10,9 @@ from fathomer.core.arrays import Array, PathLike, size_of
 from fathomer.io.images import write_image
 from fathomer.io.results import Results
 from fathomer.reports.pictures import captioned, grid
-from fathomer.sonar.mapping.features import FrameFeatures
-from fathomer.sonar.mapping.pairwise import Registration, open_prior, register_features
-from fathomer.sonar.mapping.proposals import PlaceMatcher
+from fathomer.sonar.mapping.registration.features import FrameFeatures
+from fathomer.sonar.mapping.registration.pairwise import Registration, open_prior, register_features
+from fathomer.sonar.mapping.registration.proposals import PlaceMatcher
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.options import RecordingOptions

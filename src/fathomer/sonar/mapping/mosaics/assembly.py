@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.adjustment import Placement
-from fathomer.sonar.mapping.maps import Mosaic, Pose, Segment
+from fathomer.sonar.mapping.blending.rendering import PlacedFrame, render
+from fathomer.sonar.mapping.mosaics.maps import Mosaic, Pose, Segment
 from fathomer.sonar.mapping.navigation.navigator import Navigation
+from fathomer.sonar.mapping.placement.adjustment import Placement
+from fathomer.sonar.mapping.placement.tracking import Track
 from fathomer.sonar.mapping.pose_graph import members_of
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, compose, make_poses, position_of, wrapped
-from fathomer.sonar.mapping.rendering import PlacedFrame, render
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
-from fathomer.sonar.mapping.tracking import Track
 
 _DECIMALS, _SCALE_DECIMALS = 5, 3  # below these is only the solver's noise
 _NOTABLE_DROPPED_SHARE = 0.1  # a few dropped links are routine; more point to a mistake in the inputs

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
-from fathomer.sonar.mapping.alignment import Texture
-from fathomer.sonar.mapping.artefacts import conspicuous, without_beam_pattern, without_drawing
-from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.raster import Raster, fan_from_axes, shrunk
+from fathomer.sonar.mapping.registration.alignment import Texture
+from fathomer.sonar.mapping.registration.artefacts import conspicuous, without_beam_pattern, without_drawing
+from fathomer.sonar.mapping.registration.detail import Detail
+from fathomer.sonar.mapping.registration.raster import Raster, fan_from_axes, shrunk
+from fathomer.sonar.mapping.registration.sensor_pattern import SensorPattern
 from fathomer.sonar.mapping.rigid import moved
-from fathomer.sonar.mapping.sensor_pattern import SensorPattern
 from fathomer.sonar.recordings.fan import Fan
 
 _WORKING_AREA_PX = 110_000  # of the fan; more costs time, and adds only speckle

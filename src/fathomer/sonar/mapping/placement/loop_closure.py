@@ -8,12 +8,12 @@ from scipy.spatial import KDTree
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
-from fathomer.sonar.mapping.adjustment import Placement, Survey
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS
+from fathomer.sonar.mapping.placement.adjustment import Placement, Survey
+from fathomer.sonar.mapping.placement.tracking import Track, as_motion
 from fathomer.sonar.mapping.pose_graph import Link, components, members_of
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, displacement, on_map, path_lengths
-from fathomer.sonar.mapping.tracking import Track, as_motion
 
 _NEIGHBOURS = 16  # the key frames around each one, of which some are tried
 _MOST_LONE_FRAMES = 3  # so few frames in a row are placed mainly by navigation, as in a sparse harbour

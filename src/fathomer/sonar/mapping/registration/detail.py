@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.raster import Raster, gradients
+from fathomer.sonar.mapping.registration.raster import Raster, gradients
 from fathomer.sonar.patches import blur
 
 _FINE_PX, _COARSE_PX = 0.6, 3.5  # the band that is kept

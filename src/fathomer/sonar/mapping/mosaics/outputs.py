@@ -13,10 +13,10 @@ from fathomer.core.progress import log
 from fathomer.io.csv_files import write_table
 from fathomer.io.images import write_image
 from fathomer.io.results import Results
-from fathomer.sonar.mapping.maps import Mosaic, Segment
+from fathomer.sonar.mapping.blending.rendering import PlacedFrame
+from fathomer.sonar.mapping.mosaics.maps import Mosaic, Segment
 from fathomer.sonar.mapping.navigation.earth import Projection
 from fathomer.sonar.mapping.poses import HEADING, POSITION
-from fathomer.sonar.mapping.rendering import PlacedFrame
 
 FILES = (
     "mosaic.png",

@@ -9,10 +9,10 @@ import numpy as np
 from fathomer.core.arrays import size_of
 from fathomer.io.images import resize
 from fathomer.reports.page import Report, data_url
-from fathomer.sonar.mapping.maps import Mosaic, Segment, length_label
-from fathomer.sonar.mapping.outputs import brightened, picture_name
+from fathomer.sonar.mapping.blending.rendering import PlacedFrame
+from fathomer.sonar.mapping.mosaics.maps import Mosaic, Segment, length_label
+from fathomer.sonar.mapping.mosaics.outputs import brightened, picture_name
 from fathomer.sonar.mapping.poses import HEADING, POSITION, on_map
-from fathomer.sonar.mapping.rendering import PlacedFrame
 
 _MOST_PIXELS = 12_000_000  # of one picture; phones refuse larger ones
 

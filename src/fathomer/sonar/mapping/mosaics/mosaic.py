@@ -11,19 +11,19 @@ from fathomer.core.concurrency import one_blas_thread
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
 from fathomer.io.results import Results
-from fathomer.sonar.mapping.adjustment import Placement, Survey, adjust
-from fathomer.sonar.mapping.assembly import assemble
-from fathomer.sonar.mapping.joining import join_segments
-from fathomer.sonar.mapping.loop_closure import close_loops
-from fathomer.sonar.mapping.maps import Mosaic
+from fathomer.sonar.mapping.mosaics.assembly import assemble
+from fathomer.sonar.mapping.mosaics.maps import Mosaic
+from fathomer.sonar.mapping.mosaics.outputs import FILES, write_files
+from fathomer.sonar.mapping.mosaics.page import write_page
 from fathomer.sonar.mapping.navigation.navigator import Navigation, Navigator
 from fathomer.sonar.mapping.options import MosaicOptions, NavigationOptions
-from fathomer.sonar.mapping.outputs import FILES, write_files
-from fathomer.sonar.mapping.page import write_page
+from fathomer.sonar.mapping.placement.adjustment import Placement, Survey, adjust
+from fathomer.sonar.mapping.placement.joining import join_segments
+from fathomer.sonar.mapping.placement.loop_closure import close_loops
+from fathomer.sonar.mapping.placement.tracking import Track
 from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.sequence import AnyFrames, FrameRecord, FrameSequence, open_sequence
 from fathomer.sonar.mapping.spool import FanSpool
-from fathomer.sonar.mapping.tracking import Track
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.options import RecordingOptions

@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
+from fathomer.sonar.mapping.placement.tracking import Track
 from fathomer.sonar.mapping.pose_graph import Link
-from fathomer.sonar.mapping.tracking import Track
 from fathomer.sonar.patches import band_pass
 
 # Every turn and shift has to be searched, which is slow, so the tries are rationed.

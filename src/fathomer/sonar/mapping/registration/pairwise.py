@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.alignment import align
-from fathomer.sonar.mapping.contest import Attempt, FramePair, Outcome
-from fathomer.sonar.mapping.evidence import climb, evidence, likeness
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
+from fathomer.sonar.mapping.registration.alignment import align
+from fathomer.sonar.mapping.registration.contest import Attempt, FramePair, Outcome
+from fathomer.sonar.mapping.registration.evidence import climb, evidence, likeness
+from fathomer.sonar.mapping.registration.features import FrameFeatures
+from fathomer.sonar.mapping.registration.uncertainty import motion_covariance
 from fathomer.sonar.mapping.rigid import angle_of, moved
-from fathomer.sonar.mapping.uncertainty import motion_covariance
 
 # A textured bed shows at a glance, and then no rival comes near. Sparse piles and stones need the fine search.
 GLANCE = Attempt(search_px=8, weighed_px=(4, 2), least_evidence=9.0, least_lead=1.75, most_candidates=6)

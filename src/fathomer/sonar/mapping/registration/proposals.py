@@ -6,8 +6,8 @@ import numpy as np
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.errors import InputError
 from fathomer.sonar.details import PLACE_GRAPH, PLACE_STRIDE
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
+from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import fit_points, moved, ransac, rigid
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.matching.members import DescriptorMember

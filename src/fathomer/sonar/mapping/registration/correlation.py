@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
-from fathomer.sonar.mapping.detail import Detail, chance_deviation
 from fathomer.sonar.mapping.motion import Motion, Prior
+from fathomer.sonar.mapping.registration.detail import Detail, chance_deviation
 from fathomer.sonar.mapping.rigid import moved, rigid, scaling
 
 _TURN_STEP_PX = 3.6  # how far one step of the turn moves the fan's corners about its middle

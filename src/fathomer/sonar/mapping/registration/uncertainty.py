@@ -3,8 +3,8 @@
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion
+from fathomer.sonar.mapping.registration.features import FrameFeatures
 
 # Speckle is the smaller part of the error. The rest comes of taking a scene with heights for a flat one, and grows
 # with the motion. These shares are fitted to simulated runs, and `benchmarks/sonar_registration.py` checks them.

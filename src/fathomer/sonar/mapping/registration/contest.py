@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fathomer.core.arrays import size_of
-from fathomer.sonar.mapping.artefacts import RINGING_SHARE
-from fathomer.sonar.mapping.correlation import Candidate, search
-from fathomer.sonar.mapping.detail import Detail
-from fathomer.sonar.mapping.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
-from fathomer.sonar.mapping.features import FrameFeatures
 from fathomer.sonar.mapping.motion import Motion, Prior
+from fathomer.sonar.mapping.registration.artefacts import RINGING_SHARE
+from fathomer.sonar.mapping.registration.correlation import Candidate, search
+from fathomer.sonar.mapping.registration.detail import Detail
+from fathomer.sonar.mapping.registration.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
+from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import moved
 from fathomer.sonar.recordings.fan import polar_grid
 

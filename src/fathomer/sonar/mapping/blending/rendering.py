@@ -11,11 +11,11 @@ import numpy as np
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.concurrency import prefetched
 from fathomer.core.progress import tracked
-from fathomer.sonar.mapping.artefacts import without_drawing
-from fathomer.sonar.mapping.blending import Blender, View
-from fathomer.sonar.mapping.flat_field import FlatField
-from fathomer.sonar.mapping.grid import Grid
+from fathomer.sonar.mapping.blending.blender import Blender, View
+from fathomer.sonar.mapping.blending.flat_field import FlatField
+from fathomer.sonar.mapping.blending.grid import Grid
 from fathomer.sonar.mapping.poses import LOG_SCALE, displacement, map_from_pixels, on_map
+from fathomer.sonar.mapping.registration.artefacts import without_drawing
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
 from fathomer.sonar.recordings.fan import FanShape
 

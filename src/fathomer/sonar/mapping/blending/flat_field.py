@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.sonar.mapping.blending import View
-from fathomer.sonar.mapping.grid import Grid, WeightedMean
+from fathomer.sonar.mapping.blending.blender import View
+from fathomer.sonar.mapping.blending.grid import Grid, WeightedMean
 from fathomer.sonar.mapping.rigid import pulled_back
 
 _MAP_PIXELS = 1_000_000

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from fathomer.sonar.mapping.blending import Blender, View
-from fathomer.sonar.mapping.flat_field import FlatField
-from fathomer.sonar.mapping.grid import Grid
+from fathomer.sonar.mapping.blending.blender import Blender, View
+from fathomer.sonar.mapping.blending.flat_field import FlatField
+from fathomer.sonar.mapping.blending.grid import Grid
 from fathomer.sonar.mapping.rigid import rigid
 
 SIDE, BED = 400, 40

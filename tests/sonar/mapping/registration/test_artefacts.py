@@ -2,8 +2,8 @@ import numpy as np
 
 from fathomer.sonar.data.simulated_sonar import SimulatedSonar, with_grid
 from fathomer.sonar.data.simulation import SonarPose
-from fathomer.sonar.mapping.artefacts import without_drawing
-from fathomer.sonar.mapping.features import FrameFeatures
+from fathomer.sonar.mapping.registration.artefacts import without_drawing
+from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.patches import blur
 from tests.sonar.mapping.simulated import fans
 

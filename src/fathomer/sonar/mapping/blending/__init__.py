@@ -1,0 +1,1 @@
+"""Drawing placed frames as one picture."""
