@@ -47,6 +47,8 @@ def test_cameras_that_share_their_rows_need_no_rectifying():
         ({"K1": K1.T}, "not a camera matrix"),
         ({"D1": D1[:4], "D2": D2[:4]}, 'lens="fisheye"'),
         ({"D2": D2[:3]}, "cannot have 3 distortion coefficients"),
+        ({"R": [0.8, 1.7, 0.2]}, "rotation vector in radians"),
+        ({"K1": [[600, 0, 0.5], [0, 600, 0.5], [0, 0, 1]]}, "the frame's corner"),
         ({"R": 2 * R}, "not a rotation"),
         ({"T": T[::-1]}, "not side by side"),
         ({"K2": D2}, "5 numbers instead of 9"),

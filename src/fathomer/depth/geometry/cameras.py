@@ -18,6 +18,7 @@ Box = tuple[int, int, int, int]
 
 _LARGEST_SKEW = 0.005  # as a share of the focal length; OpenCV's rectification ignores skew
 _ROTATION_TOLERANCE = 0.01  # files often round their rotations to a few digits
+_LARGEST_TURN_DEG = 60.0  # between two cameras whose pictures can still be matched
 _SAME_PX = 1e-3  # intrinsics that differ by less are those of one rectified camera
 
 
@@ -218,6 +219,10 @@ def _check_coefficients(coefficients: Array, lens_model: LensModel, origin: obje
 def _check_pose(rotation: Array, translation: Array, origin: object) -> None:
     if not is_rotation(rotation):
         raise InputError(origin, "R is not a rotation", "Correct it")
+    turn_deg = np.degrees(np.linalg.norm(cv2.Rodrigues(rotation)[0]))
+    if turn_deg > _LARGEST_TURN_DEG:
+        cause = f"R turns one camera by {turn_deg:.0f} degrees from the other"
+        raise InputError(origin, cause, "Give R as a matrix, or as a rotation vector in radians")
     sideways, *other_ways = np.abs(translation)
     if not sideways > max(other_ways):
         raise InputError(origin, "its cameras are not side by side", "Calibrate a horizontal rig")

@@ -36,7 +36,7 @@ def require_plausible_baseline(baseline_mm: float, origin: object, remedy: str) 
 
 
 def require_plausible_view(cameras: StereoCameras, size: Size, origin: object) -> None:
-    """Refuse focal lengths that cannot be in pixels of frames of this size."""
+    """Refuse focal lengths and principal points that cannot be in pixels of frames of this size."""
     remedy = "Give the focal length in pixels, not in millimetres or as a share of the frame"
     for camera in (cameras.left, cameras.right):
         focal_x, focal_y = camera.focal_px, camera.focal_y_px
@@ -50,3 +50,6 @@ def require_plausible_view(cameras: StereoCameras, size: Size, origin: object) -
         if not 1 / _LONGEST_PIXEL <= focal_y / focal_x <= _LONGEST_PIXEL:
             cause = f"focal lengths of {focal_x:.4g} px in x and {focal_y:.4g} px in y are not plausible together"
             raise InputError(origin, cause, remedy)
+        if max(abs(camera.centre_x_px), abs(camera.centre_y_px)) <= 1:
+            cause = f"a principal point of {camera.centre_x_px:g}, {camera.centre_y_px:g} is the frame's corner"
+            raise InputError(origin, cause, "Give it in pixels from the top left, not from the middle or as a share")

@@ -20,7 +20,7 @@ _OTHER_PROJECTIONS = ("omni", "eucm", "ucm", "ds", "doublesphere", "mei", "scara
 _STANDARD_ORDER = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _FISHEYE_ORDER = ("k1", "k2", "k3", "k4")
 _COMES_WITH = {"k2": "k1", "k3": "k2", "p1": "k2", "p2": "p1"}  # where the second is missing, it was lost
-_DISTORTION_WORDS = re.compile("dist(?!ance)|coef|radial|tangential")
+_DISTORTION_WORDS = re.compile("dist(?!ance)|coef|radial|tangential|kappa")
 _LARGEST_COEFFICIENT = 100.0  # larger numbers are pixels, as in a region of interest
 _LARGEST_TANGENTIAL = 0.05  # real lenses stay under 0.02
 _LOWEST_FISHEYE_K1 = -0.25  # an orthographic lens, which squeezes its rim to nothing, has -1/6
@@ -98,6 +98,9 @@ def _without_padding(coefficients: Array) -> Array:
 def _stated_model(facts: Facts, origin: object) -> LensModel | None:
     lens, camera = facts.text("lens model", LEFT, None), facts.text("camera model", LEFT, None)
     unsupported = camera if camera in _OTHER_PROJECTIONS else None
+    xi = facts.numbers("mirror parameter", LEFT, None)
+    if xi is not None and xi.any():
+        unsupported = "omnidirectional"
     if lens and lens not in _MODEL_NAMES:
         unsupported = lens
     if unsupported:

@@ -45,6 +45,7 @@ ROLES = [
     Role("radial", "radial(distortion)?", (2, 3)),
     Role("tangential", "tangential(distortion)?", (2,)),
     *(Role(name, name, (1,)) for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2")),
+    Role("mirror parameter", "xi", (1,)),  # of cv2.omnidir and other unified models
     Role("lens model", "lens|(distortion|lens)(model|type)", TEXT),
     Role("camera model", "camera(model|type)|model(type)?", TEXT),
     # Where the second camera is
@@ -55,7 +56,7 @@ ROLES = [
     Role("inverse pose", "tc1c2|tlr", (12, 16)),  # ORB-SLAM3's T_c1_c2 and Tlr
     Role("pose from body", "tcamimu", (16,)),  # Kalibr's T_cam_imu
     Role("pose in body", "tbs", (16,)),  # EuRoC's T_BS
-    Role("unit", "(world|length)?units?", TEXT),
+    Role("unit", "(world|length|distance|baseline|t|translation|extrinsics?)?units?", TEXT),
     # The rectified rig
     Role("rectification", "rrect|rect(ification)?(matrix)?", (9,)),
     Role("projection", f"p|prect|proj(ection)?{_MATRIX}?", (12,)),
