@@ -74,8 +74,12 @@ def test_a_frame_predicted_again_leaves_nothing_stale_and_others_keep_theirs(mod
     predict(model, shutil.copy(footage / "left/00002.png", "00008.png"), "out", ["npy"])
     assert visible("out") == ["00001_depth.npy", "00008_depth.npy", "frames.csv", "prediction.json"]
 
-    predict(model, video, "films", ["npy"])
-    other = shutil.copy(video, "other.mp4")
+    Path("out/.fathomer-results").unlink()  # as in a folder that was copied without its hidden files
+    predict(model, "00008.png", "out", ["png"], overwrite=True)
+    assert visible("out")[:3] == ["00001_depth.npy", "00008_depth.png", "frames.csv"]
+
+    predict(model, shutil.copy(video, "recording.mp4"), "films", ["npy"])
+    other = write_video(Path("recording.mp4"), [left for left, _ in eyes_of(footage)[:3]])
     with pytest.raises(InputError, match="another recording"):
         predict(model, other, "films", ["npy"], frames=":2")
     predict(model, other, "films", ["npy"], frames=":2", overwrite=True)

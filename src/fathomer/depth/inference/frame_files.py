@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from PIL import Image, PngImagePlugin
@@ -13,7 +14,7 @@ from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.depth.inference.cloud import FACE, VERTEX, write_ply
 from fathomer.depth.inference.colours import Range, preview
-from fathomer.depth.inference.result import Prediction
+from fathomer.depth.inference.result import Prediction, Quantity
 from fathomer.io.images import write_image
 
 _PNG_MOST_STEPS = 65535
@@ -83,6 +84,11 @@ FRAME_FILES = {
     ),
 }
 """By the name that `--save` gives them."""
+
+
+def possible_names(frame: str) -> set[str]:
+    """Every file that a frame can have, under any options."""
+    return {kind.name(frame, quantity) for kind in FRAME_FILES.values() for quantity in get_args(Quantity)}
 
 
 def require_room(out: Path, kinds: Collection[FrameFile], pixels: int, replaced: Collection[str]) -> None:

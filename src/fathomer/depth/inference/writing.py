@@ -12,10 +12,12 @@ from fathomer.core.concurrency import prefetched
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
 from fathomer.depth.inference.colours import Range, preview, range_of, trusted_values
-from fathomer.depth.inference.frame_files import FRAME_FILES, Scales, png_steps_for, require_room
+from fathomer.depth.inference.frame_files import FRAME_FILES, Scales, png_steps_for, possible_names, require_room
 from fathomer.depth.inference.page import add_prediction
 from fathomer.depth.inference.result import UNFAMILIAR, Prediction
 from fathomer.depth.inference.summary import SUMMARY, TABLE, FolderSummary, FrameRow, Predictions
+from fathomer.io.files import IMAGE_SUFFIXES
+from fathomer.io.ledger import stamp
 from fathomer.io.results import Results, require_writable
 from fathomer.reports.page import Report
 
@@ -73,8 +75,10 @@ class Run:
         if self.names is None:
             return f"{self.origin} at {time.time_ns()}"
         path = Path(str(self.origin))
-        is_one_image = path.is_file() and self.fps is None
-        return None if is_one_image else str(path.resolve())
+        if path.is_dir():
+            return str(path.resolve())
+        is_one_image = self.fps is None and path.suffix.lower() in IMAGE_SUFFIXES
+        return None if is_one_image else f"{path.resolve()} {stamp(path)}"  # a recorder may use one name again
 
 
 def write_run(run: Run, request: Request) -> Predictions:
@@ -130,6 +134,7 @@ class _Writer:
             inputs=run.inputs,
             files=files,
             frames=frames,
+            siblings=possible_names,
             series=run.series,
             exclusive=run.fps is not None,  # the frames of every video have the same names
             overwrite=self.request.overwrite,
