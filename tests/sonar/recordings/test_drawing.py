@@ -33,6 +33,16 @@ def test_one_far_range_holds_only_for_polar_frames_as_high_as_the_first(tmp_path
     assert brightest(second) == pytest.approx(brightest(first), abs=0.05)
 
 
+def test_one_far_range_ends_at_the_first_change_of_height(tmp_path):
+    """An Oculus draws 491 rows at several ranges, so a return to the first height need not be one to its range."""
+    images = [echo(60, 30), echo(60, 30), echo(60, 30)[:75], echo(60, 30)]
+    recording = open_recording(folder_of(tmp_path, images), fov_deg=60, far_m=10)
+    assert [recording.frame(index).scale_known for index in (3, 2, 1, 0)] == [False, False, True, True]
+    for frames in (images, sorted(tmp_path.glob("*.png"))):
+        maker = FanMaker(fov_deg=60, far_m=10)
+        assert [maker.fan(frame).scale_known for frame in frames] == [True, True, False, False]
+
+
 def test_one_far_range_holds_only_for_fans_as_large_as_the_first(tmp_path):
     fans = list(open_recording(folder_of(tmp_path, [drawn_fan(), drawn_fan(radius=120), drawn_fan()]), far_m=15))
     assert [fan.scale_known for fan in fans] == [True, False, True]

@@ -73,7 +73,7 @@ class PolarDrawer:
 
     def __init__(self, first: Array, geometry: Geometry, origin: object, far_is_shared: bool) -> None:
         geometry.refuse(_OF_FAN_IMAGES, because="the images are polar")
-        self._origin, self._far_is_shared = origin, far_is_shared
+        self._origin, self.far_is_shared = origin, far_is_shared
         self._first_ranges, beams = polar_samples(first, geometry).shape
         self._has_warned = False
         self._is_oculus = (
@@ -93,7 +93,7 @@ class PolarDrawer:
             geometry = geometry.model_copy(update={"beam_spacing": "sine"})
         ping = image_ping(image, geometry)
         ranges = len(ping.samples)
-        if not self._far_is_shared or ranges == self._first_ranges:
+        if not self.far_is_shared or ranges == self._first_ranges:
             return ping_fan(ping, geometry)
         # The number of bins changes with the range setting, but does not tell it: sonars change the bins' size too.
         if not self._has_warned:
@@ -106,8 +106,8 @@ class PolarDrawer:
 
 def _warn_of_range_change(origin: object, difference: str) -> None:
     log.warning(
-        "%s: a frame has %s, so its range setting differs. --far is applied to frames like the first, and the scale "
-        "of the others counts as unknown. To state it, give each frame's far_m in a frames.csv beside the images.",
+        "%s: a frame has %s, so its range setting differs. --far holds for the first frames, and the scale of the "
+        "others counts as unknown. To state it, give each frame's far_m in a frames.csv beside the images.",
         origin,
         difference,
     )

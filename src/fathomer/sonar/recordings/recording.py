@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +17,10 @@ from fathomer.io.bags import TopicSource, is_bag
 from fathomer.io.documents import read_mapping
 from fathomer.io.files import child_named, existing
 from fathomer.io.frames import Frames, select
-from fathomer.io.images import as_image, image_pixels
+from fathomer.io.image_files import ImageFiles
+from fathomer.io.images import as_image, image_pixels, image_size
 from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
-from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, image_drawer
+from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, PolarDrawer, image_drawer
 from fathomer.sonar.recordings.fan import Fan, Fix
 from fathomer.sonar.recordings.formats import open_source
 from fathomer.sonar.recordings.frame_table import TABLE_NAME, TABLE_SUFFIXES, FrameTable
@@ -130,7 +132,22 @@ class Recording:
         fan = self.drawer.draw(frame, self._geometry_of(index))
         if self.table is not None:
             fan = self.table.scaled(index, fan)
+        if fan.scale_known and index > self._first_range_change:
+            fan = replace(fan, scale_known=False)
         return replace(fan, time_s=self._time_s(index), fix=self._fix(index))
+
+    @cached_property
+    def _first_range_change(self) -> float:
+        """The position at which one far range for all polar images ends, since they change size there."""
+        source = self.source
+        if isinstance(source, ImageFiles) and isinstance(self.drawer, PolarDrawer) and self.drawer.far_is_shared:
+            sizes = set()
+            for index in self.indices:
+                with suppress(InputError):  # a damaged frame is reported when it is read
+                    sizes.add(image_size(source.files[index]))
+                if len(sizes) > 1:
+                    return index
+        return np.inf
 
     def _time_s(self, index: int) -> float | None:
         return None if self.times_s is None or np.isnan(self.times_s[index]) else float(self.times_s[index])
@@ -187,14 +204,15 @@ class FanMaker:
     The first frame decides whether they are polar, their intensity scale, and which frames a far range applies to.
 
     >>> maker = FanMaker(fov_deg=60, far_m=10)
-    >>> [maker.fan(np.ones((ranges, 60), np.uint8)).scale_known for ranges in (100, 100, 75)]
-    [True, True, False]
+    >>> [maker.fan(np.ones((ranges, 60), np.uint8)).scale_known for ranges in (100, 100, 75, 100)]
+    [True, True, False, False]
     """
 
     def __init__(self, **options: Any) -> None:
         self._options = RecordingOptions.of(options)
         self._intensity = LiveScale()
         self._drawers: dict[tuple[Geometry, Path | None], Drawer] = {}  # by the geometry and table beside a file
+        self._past_range_change: set[Drawer] = set()
 
     def fan(self, frame: PathLike | Array | Fan, time_s: float | None = None) -> Fan:
         """The fan of an array, or of a file's first frame. A `Fan` is drawn already, and only gains the time."""
@@ -211,7 +229,13 @@ class FanMaker:
             if key not in self._drawers:
                 self._drawers[key] = recording.drawer
             recording.drawer = self._drawers[key]
-        return next(iter(recording))
+        return self._in_series(next(iter(recording)), recording.drawer)
+
+    def _in_series(self, fan: Fan, drawer: Drawer) -> Fan:
+        """Once polar images have changed size, their first size no longer tells their range."""
+        if isinstance(drawer, PolarDrawer) and not fan.scale_known:
+            self._past_range_change.add(drawer)
+        return replace(fan, scale_known=False) if drawer in self._past_range_change else fan
 
     @cached_property
     def _geometry(self) -> Geometry:
@@ -223,7 +247,7 @@ class FanMaker:
         key = geometry, None
         if key not in self._drawers:
             self._drawers[key] = image_drawer([image], geometry, "the array", far_is_shared=geometry.far_m is not None)
-        return self._drawers[key].draw(image, geometry)
+        return self._in_series(self._drawers[key].draw(image, geometry), self._drawers[key])
 
 
 def as_fan(frame: PathLike | Array | Fan, time_s: float | None = None, **options: Any) -> Fan:

@@ -68,6 +68,15 @@ def test_frames_of_unknown_range_take_their_scale_from_those_of_known_range():
     assert distances(placement.poses, truth).max() < 0.4
 
 
+def test_a_stated_range_that_the_links_contradict_gives_way_to_the_first():
+    truth = circle(9, share=0.1)
+    truth[4:, LOG_SCALE] = np.log(0.5)
+    placement = adjust(survey_of(9, scale_known=np.arange(9) != 4), odometry(truth))
+    assert np.flatnonzero(placement.misstated).tolist() == [5, 6, 7, 8]
+    assert np.exp(placement.poses[:, LOG_SCALE]) == pytest.approx([1] * 4 + [0.5] * 5, rel=0.01)
+    assert distances(placement.poses, truth).max() < 0.2
+
+
 def test_unlinked_frames_are_separate_segments_that_start_at_zero():
     truth = circle(6, share=0.1)
     placement = adjust(survey_of(6), [link(truth, 0, 1), link(truth, 1, 3), link(truth, 4, 5)])

@@ -48,6 +48,12 @@ def assemble(
         crs=projection.name if projection is not None and segments[0].navigated else None,
     )
     warnings = navigation.warnings + _warnings(result, has_navigation=fixes is not None)
+    if placement.misstated.any():
+        first = records[int(placement.misstated.argmax())]
+        warnings.append(
+            f"{placement.misstated.sum()} frames, from {first.name} on, show another range than the one stated, and "
+            "are drawn at the scale that registration found. Give each frame's far_m in a frames.csv beside them."
+        )
     return replace(result, warnings=warnings), placed
 
 

@@ -1,7 +1,7 @@
 """Placing every frame. Navigation is believed: where a link contradicts it, the link gives way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _MOST_MISFIT_SIGMAS = 6.0  # a link is contradicted when the map is further from
 _MOST_MISFIT_SHARE = 0.02  # and by more than this share of the frame's reach, which would show in the picture
 _LEAST_SPREAD_SIGMAS = 10.0  # positions must lie this far apart to give a segment its heading
 _MOST_TIGHTENINGS = 12  # each doubles the weight of a fix
+_MOST_SCALE_MISFIT = np.log(1.15)  # links find a scale to a few percent, and range settings differ by more
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Placement:
     segments: Array  # numbered in the order of their first frames
     navigated: Array  # whether the pose is in the navigation's axes; all such frames share one segment
     scale_known: Array  # whether the frame is linked to one whose lengths are the map's
+    misstated: Array  # whether the links show that the frame does not have its stated range
     links: list[Link]  # those that were kept
 
 
@@ -73,7 +75,10 @@ def _contradicted(survey: Survey, placement: Placement) -> Array:
 def _solve(survey: Survey, links: list[Link]) -> Placement:
     frames = len(survey.reach)
     labels = components(frames, links)
-    guess, priors, navigated = _first_guess(survey, chained(frames, links), labels)
+    relative = chained(frames, links)
+    misstated = _misstated_ranges(survey.scale_known, relative, labels)
+    survey = replace(survey, scale_known=survey.scale_known & ~misstated)
+    guess, priors, navigated = _first_guess(survey, relative, labels)
     graph = PoseGraph(links)
     # Drift makes a true loop closure look like an outlier at first, so every link gets its full say once.
     poses = graph.solve(graph.solve(guess, priors, robust=False), priors)
@@ -83,7 +88,20 @@ def _solve(survey: Survey, links: list[Link]) -> Placement:
     numbers: dict[int, int] = {}
     segments = [numbers.setdefault(label, len(numbers)) for label in np.where(navigated, -1, labels).tolist()]
     scale_known = np.isin(labels, labels[survey.scale_known])
-    return Placement(poses, np.array(segments), navigated, scale_known, links)
+    return Placement(poses, np.array(segments), navigated, scale_known, misstated, links)
+
+
+def _misstated_ranges(scale_known: Array, relative: Array, labels: Array) -> Array:
+    """The frames of stated range that the links put at another scale than the first such frame of their component.
+
+    One range may have been stated for a whole recording in which the pilot changed it.
+    """
+    misstated = np.zeros(len(labels), bool)
+    for frames in members_of(labels):
+        known = frames[scale_known[frames]]
+        log_scales = relative[known, LOG_SCALE]
+        misstated[known] = np.abs(log_scales - log_scales[:1]) > _MOST_SCALE_MISFIT
+    return misstated
 
 
 def _first_guess(survey: Survey, relative: Array, labels: Array) -> tuple[Array, Priors, Array]:
