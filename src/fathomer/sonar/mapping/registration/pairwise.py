@@ -23,7 +23,7 @@ ANY_SCALE = GLANCE._replace(scales=tuple(2 ** (step / 7) for step in range(-11, 
 _KNOWN_MOTION = GLANCE._replace(weighed_px=(4,))
 
 _LEAST_SCALE_CHANGE = 0.03  # no range setting is closer than this to another
-_LEAST_SCALE_GAIN = 1.15  # in evidence; relief and a change of height also stretch a frame a little
+_LEAST_SCALE_GAIN = 1.35  # in evidence; relief and a change of height also stretch a frame a little
 _LONGEST_REFINEMENT_PX = 3.0  # beyond this, alignment has slid off the peak for which there was evidence
 _WINNER_STEPS = 10  # a few piles far away make a long ridge of the peak
 _LEAST_OVERLAP = 0.1
@@ -162,8 +162,10 @@ def _likeliest_scale(pair: FramePair, motion: Motion, expected_scale: float) -> 
     """The motion at the expected scale unless another scale is clearly better, and whether one is."""
     coarse = pair.details(motion.scale, _COARSE_PX)
     free = climb(*coarse, motion, free_scale=True)
-    if np.isclose(motion.scale, expected_scale) and np.isclose(free.scale, expected_scale, rtol=_LEAST_SCALE_CHANGE):
-        return motion, False
+    if np.isclose(motion.scale, expected_scale):
+        is_slight = np.isclose(free.scale, expected_scale, rtol=_LEAST_SCALE_CHANGE)
+        if is_slight or evidence(*coarse, free) < ANY_SCALE.least_evidence:
+            return motion, False
     fixed = climb(*coarse, _rescaled(free, expected_scale, pair.b.outline.mean(axis=0)), free_scale=False)
     is_rescaled = evidence(*coarse, free) > _LEAST_SCALE_GAIN * evidence(*coarse, fixed)
     fine = pair.details(motion.scale, _COARSE_PX / 2)
