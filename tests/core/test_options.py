@@ -7,7 +7,7 @@ import typer
 
 import fathomer
 from fathomer import InputError
-from fathomer.cli import app
+from fathomer.cli.commands import command_tree
 from fathomer.core.options import Options, option
 from fathomer.depth.data.options import FootageOptions
 from fathomer.sonar.recordings.options import RecordingOptions
@@ -40,7 +40,7 @@ def test_choices_may_be_typed_in_any_case():
     + [("sonar", name, RecordingOptions) for name in ("convert", "find", "mosaic", "train", "tune")],
 )
 def test_a_command_offers_every_option_of_its_group(job, name, group):
-    command = typer.main.get_command(app).commands[job].commands[name]
+    command = typer.main.get_command(command_tree(job)).commands[job].commands[name]
     declared = {name for name in group.model_fields if group.command_line_form(name)}
     assert declared <= {parameter.name for parameter in command.params}
 

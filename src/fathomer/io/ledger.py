@@ -13,7 +13,7 @@ LEDGER = ".fathomer-results"
 def checksum(file: Path) -> str:
     """Of a file's whole content. This hash keeps up with video rate, which the standard library's do not."""
     with file.open("rb") as opened:
-        return hashlib.file_digest(opened, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(opened, xxhash.xxh3_64).hexdigest()
 
 
 def stamp(file: Path) -> str:
