@@ -103,12 +103,18 @@ def oculus_box(fan, labels, ranges):
     return Box("object", x.min(), y.min(), np.ptp(x), np.ptp(y))
 
 
-def oculus():
+def oculus_boxes():
+    """The run, its fans, and the boxes of each."""
     folder = data("sonar/oculus-seabed")
     recording = fathomer.sonar.open_recording(folder / "images", fov_deg=OCULUS_FOV_DEG)
     fans, boxes = list(recording), []
     for fan, file in zip(fans, recording.source.files, strict=True):
         boxes.append([oculus_box(fan, folder / "labels" / f"{file.stem}.txt", len(cv2.imread(file)))])
+    return recording, fans, boxes
+
+
+def oculus():
+    recording, fans, boxes = oculus_boxes()
     header("query's frame", "find", "template matching", "right and false hits of 0.5 or more", "the object's targets")
     for frame in (11, 2, 30, 48, 70):
         box = boxes[frame][0]

@@ -8,8 +8,11 @@ import numpy as np
 from common import data, header, row, scratch
 
 import fathomer
+from fathomer.sonar.data.options import ArrayKeys
 from fathomer.sonar.data.sources import scoring_pairs
 from fathomer.sonar.evaluation.metrics import auc
+from fathomer.sonar.matching.loading import load_member
+from fathomer.sonar.matching.scores import Sampling
 
 PRESETS = ("densenet-two-channel", "densenet-siamese", "vgg-siamese", "cnn-two-channel", "cnn-siamese")
 
@@ -24,16 +27,14 @@ with scratch() as folder:
     kept.mkdir(parents=True, exist_ok=True)
     fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "d.h5")
     parts = {
-        "validation": scoring_pairs(folder / "d.h5", "validation", {}),
-        "test": scoring_pairs(data("sonar/watertank/test-pairs.csv"), "test", {}),
+        "validation": scoring_pairs(folder / "d.h5", "validation", ArrayKeys()),
+        "test": scoring_pairs(data("sonar/watertank/test-pairs.csv"), "test", ArrayKeys()),
     }
 
     def probabilities(model):
-        matcher = fathomer.load_matcher(model)
-        return {
-            name: matcher.score_members(part.patches, part.pairs, passes=0)[0].probability
-            for name, part in parts.items()
-        }
+        """The method's own, as in the paper, and so without the check for evidence."""
+        member, one_pass = load_member(model), Sampling(passes=0)
+        return {name: member.score(part.patches, part.pairs, one_pass).probability for name, part in parts.items()}
 
     def trial(preset, seed):
         file = kept / f"{preset}-{seed}.npz"
@@ -57,6 +58,6 @@ with scratch() as folder:
         row(name, area("test", scores), None, None, area("validation", scores))
 
     header("siamese DenseNet", "two-channel DenseNet", "their ensemble", "its validation AUC")
-    pairs = product(runs.get(PRESETS[1], []), runs.get(PRESETS[0], []))
+    pairs = product(runs.get("densenet-siamese", []), runs.get("densenet-two-channel", []))
     for pair in sorted(pairs, key=lambda pair: -area("validation", *pair))[:5]:
         row(*(area("test", member) for member in pair), area("test", *pair), area("validation", *pair))

@@ -20,6 +20,7 @@ def test_a_recording_without_labels_adapts_the_bundled_matcher(survey, tmp_path)
     config, state = {"training": {"validations": 1}}, torch.get_rng_state()
     model = fathomer.sonar.train(survey, tmp_path, start_from="bundled", steps=4, frames=":3", config=config)
     assert model.manifest.training["validation"]["auc"] > 0.9 and model.manifest.details["windows"] is not None
+    assert "search can get worse" in model.manifest.training["verdict"]
     assert torch.equal(torch.get_rng_state(), state)
 
 

@@ -26,7 +26,8 @@ def train(
 ) -> None:
     """Learn a matcher. --from bundled fine-tunes the one that ships."""
     model = sonar.train(data, out, started=shared.STARTED, **options)
-    show(fathomer.info(model.path), json, f"Model: {out}", shared.page_note(out))
+    verdict = model.manifest.training.get("verdict")
+    show(fathomer.info(model.path), json, verdict, f"Model: {out}", shared.page_note(out))
 
 
 @app.command()

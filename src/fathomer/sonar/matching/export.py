@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fathomer.core.arrays import Array
 from fathomer.io.frames import spread
-from fathomer.nn.sampling import resize_inside_graph
 from fathomer.runtime.engine import Graph
 from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec
@@ -30,11 +30,16 @@ _PAIRS_FROM_DATA = 128
 _PAIRS_IN_A_BATCH = 8
 
 
+def _resized(images: Tensor) -> Tensor:
+    """With ONNX's plainest operator, which equals `io.images.resize` up to twice a patch's size."""
+    return functional.interpolate(images, (PATCH, PATCH), mode="bilinear").round()
+
+
 def _as_patches(images: Tensor) -> Tensor:
     """B x H x W of any size as B x 96 x 96 floats. As in `resize_fan`, the outside is not blended into the rim."""
     values = images[:, None].float()
-    resized = resize_inside_graph(values, (PATCH, PATCH)).round()
-    coverage = resize_inside_graph(255 * values.clamp(max=1), (PATCH, PATCH)).round()
+    resized = _resized(values)
+    coverage = _resized(255 * values.clamp(max=1))
     return (resized.clamp(min=1) * (coverage > INSIDE_COVERAGE))[:, 0]
 
 

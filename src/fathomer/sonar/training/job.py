@@ -14,13 +14,13 @@ from fathomer.reports.table import Table
 from fathomer.runtime.graphs import GraphSpec
 from fathomer.runtime.out_of_distribution import FeatureDistribution
 from fathomer.sonar.config import SonarConfig
-from fathomer.sonar.data.pairs import PairSet
+from fathomer.sonar.data.pairs import BACKGROUND, PairSet
 from fathomer.sonar.details import Logistic, SonarDetails
 from fathomer.sonar.evaluation.figures import roc_picture
 from fathomer.sonar.evaluation.metrics import auc
 from fathomer.sonar.matching.loading import load_member
 from fathomer.sonar.patches import texture_statistics
-from fathomer.training.job import Job, Position, Product
+from fathomer.training.job import Job, Position, Product, Verdict
 
 _MOST_VALIDATION_PAIRS = 4000
 _MOST_CLASSES_LISTED = 40
@@ -97,6 +97,17 @@ class SonarJob(Job):
         details = self.calibrated(network, details)
         samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), _STORED_SAMPLE_PAIRS)]]
         return Product(graphs, wirings_of(network), details.model_dump(mode="json"), samples)
+
+    def verdict(self, measured: dict[str, Array]) -> Verdict | None:
+        has_only_warped_copies = not self.validation.class_names and BACKGROUND in self.validation.kinds
+        if not has_only_warped_copies:
+            return None
+        text = (
+            "Without labels, the validation AUC is only of warped copies of this recording's own frames. It does not "
+            "show that search got better, and search can get worse. Compare find with this model and with the bundled "
+            "one, on an object that you know."
+        )
+        return Verdict(text, good=None)
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
         scores = {
