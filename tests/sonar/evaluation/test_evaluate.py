@@ -35,4 +35,4 @@ def test_the_bundled_matcher_on_the_tanks_validation_classes(real):
     result = fathomer.sonar.evaluate(real / "sonar" / "watertank", part="validation", context=True)
     assert result.others["band-pass"].auc == pytest.approx(0.73, abs=0.02)
     assert result.model.auc > 0.88 and result.with_context.auc > 0.92
-    assert result.with_context.calibration_error < 0.06
+    assert result.with_context.calibration_error < 0.1

@@ -22,10 +22,12 @@ _ENTRIES = 8  # the nearest anchors through which a patch's chains may start
 
 # A patch this near to an anchor belongs to the collection, and one this far is a stranger that keeps its plain scores.
 _BELONGING_DISTANCE, _STRANGER_DISTANCE = 0.1, 0.25
-# Chains raise every similarity and draw matches together. These two factors restore the calibration.
-_THRESHOLD_SHIFT = 0.65  # times the mean shortening between anchors
-_SHARPENING = 0.5
-_FULLY_SHARPENED_AT = 0.06  # of that mean shortening. A collection that shortens nothing changes nothing.
+# Chains raise every similarity, and draw matches together. These restore the calibration: they gave about the least
+# log loss over the development sets. The similarity for even odds rises by a constant and by a share of the mean
+# shortening between anchors, and the calibration gets steeper.
+_THRESHOLD_RISE, _THRESHOLD_RISE_SHARE = 0.07, 0.35
+_STEEPENING = 0.4
+_FULL_EFFECT_SHORTENING = 0.06  # both fade below this mean shortening, so a useless collection changes nothing
 
 
 def step_costs(similarity: Array) -> Array:
@@ -118,7 +120,8 @@ class ContextMember(DescriptorMember):
         """Scores whose raw value is on the plain similarity's scale, so that the model's calibration holds for it."""
         plain, calibration = mean_of(parts), self.details.calibration
         even_odds = -calibration.bias / calibration.gain if calibration.gain else 0.0
-        lead = plain + shortening(plain, chain_cost) - _THRESHOLD_SHIFT * self._mean_shortening - even_odds
-        sharpness = 1 + _SHARPENING * min(self._mean_shortening / _FULLY_SHARPENED_AT, 1)
-        with_context = even_odds + sharpness * lead
+        effect = min(self._mean_shortening / _FULL_EFFECT_SHORTENING, 1)
+        threshold = even_odds + effect * _THRESHOLD_RISE + _THRESHOLD_RISE_SHARE * self._mean_shortening
+        lead = plain + shortening(plain, chain_cost) - threshold
+        with_context = even_odds + (1 + effect * _STEEPENING) * lead
         return self.scores_of(plain + belonging * (with_context - plain), parts)

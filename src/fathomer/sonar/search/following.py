@@ -74,7 +74,7 @@ class Follower:
             self._frames_to_rest -= 1
             return frame, make_poses(0j, 0.0)
         if self._odometry is None:
-            self._odometry, self._odometry_start, self._segment_starts = Odometry(), frame, {}
+            self._odometry, self._odometry_start, self._segment_starts = Odometry(quick=True), frame, {}
         step, start = self._odometry.update(_coarser(fan)), self._odometry_start
         for link in step.links:
             self.course.links.append(measured_link(start + link.start, start + link.end, link.motion, link.covariance))
