@@ -43,8 +43,8 @@ def test_an_option_without_effect_is_refused(call, option, pairs_file, tmp_path)
 @pytest.mark.parametrize(
     ("preset", "config", "steps", "least_auc"),
     [
-        ("fast", {"network": {"filters": 8}, "training": {"batch_size": 16}}, 120, 0.85),
-        ("cnn-two-channel", {"network": {"filters": 4, "dense": 32}, "training": {"batch_size": 32}}, 200, 0.75),
+        ("fast", {"network": {"filters": 8}, "training": {"batch_size": 16}}, 120, 0.9),
+        ("cnn-two-channel", {"network": {"filters": 4, "dense": 32}, "training": {"batch_size": 32}}, 200, 0.8),
     ],
 )
 def test_a_matcher_trained_from_scratch_ranks_held_out_pairs_well(preset, config, steps, least_auc, labelled, tmp_path):
@@ -53,8 +53,7 @@ def test_a_matcher_trained_from_scratch_ranks_held_out_pairs_well(preset, config
     for length in (1, steps):
         model = fathomer.sonar.train(labelled, tmp_path / str(length), preset=preset, config=config, steps=length)
         areas.append(fathomer.sonar.evaluate(labelled, fathomer.load_matcher(model.path), passes=0).model.auc)
-    print(areas)
-    assert areas[1] > max(least_auc, areas[0] + 0.05)
+    assert areas[1] > max(least_auc, areas[0] + 0.1)
 
 
 @pytest.mark.slow

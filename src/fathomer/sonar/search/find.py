@@ -115,7 +115,8 @@ def _search_frames(
     sequence: RecordedFrames, finder: CandidateFinder, navigator: Navigator, results: Results
 ) -> tuple[Course, list[Array]]:
     """Search until the end or a signal. Returns the sonar's course, and each fan's matrix to the user's pixels."""
-    follower, to_given = Follower(), []
+    follower = Follower()
+    to_given: list[Array] = []
     frames = prefetched(follower.passing(sequence.arriving()))  # the odometry runs beside the search
     with one_blas_thread():
         for record, fan in results.until_stopped(tracked(frames, "Searching", sequence.length)):
