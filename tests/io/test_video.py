@@ -60,3 +60,14 @@ def test_a_log_with_jpegs_inside_is_not_taken_for_a_video(tmp_path):
     (tmp_path / "dive.bag.active").write_bytes(b"#ROSBAG V2.0\n" + (b"header" + jpeg) * 12)
     with pytest.raises(InputError, match="not a readable video"):
         open_frames(tmp_path / "dive.bag.active")
+
+
+def test_a_video_that_is_tagged_bt709_keeps_its_colours(tmp_path):
+    planes = np.full((3, 48, 64), np.reshape([63, 102, 240], (3, 1, 1)), np.uint8)  # BT.601 reads this red as 233, 0, 2
+    with av.open(str(tmp_path / "red.mkv"), "w") as container:
+        stream = container.add_stream("libx264", rate=25, options={"qp": "0", "x264-params": "colormatrix=bt709"})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuv444p"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv444p")))
+        container.mux(stream.encode())
+    (image,) = open_frames(tmp_path / "red.mkv").read([0])
+    assert image[24, 32].tolist() == pytest.approx([255, 0, 0], abs=2)

@@ -70,3 +70,9 @@ def test_of_two_geometry_files_neither_is_chosen_unasked(tmp_path):
     with pytest.raises(InputError, match="both state the geometry"):
         open_recording(tmp_path)
     assert open_recording(tmp_path, geometry=tmp_path / "sonar.json").frame(0).unit_per_px == pytest.approx(0.2)
+
+
+def test_a_leading_zero_in_a_geometry_file_is_not_octal(tmp_path):
+    write_image(tmp_path / "a.png", echo(60, 30))
+    (tmp_path / "sonar.yaml").write_text("fov_deg: 070")
+    assert open_recording(tmp_path).geometry.fov_deg == 70

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 
-from fathomer import InputError
+from fathomer import InputError, load_depth
 from fathomer.depth import check
 from fathomer.depth.data.one_eye import both_eyes_beside, left_frames
 from fathomer.io.images import encode_image
@@ -42,12 +44,16 @@ class Recorder:
         region = self.store.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
         self.add(topic, "CameraInfo", 100, size[1], size[0], "plumb_bob", *matrices, 0, 0, region)
 
-    def write(self, folder):
+    def write(self, folder, storage="SQLITE3"):
         from rosbags import rosbag1, rosbag2
 
         path = folder / ("dive.bag" if self.version == 1 else "dive")
         serialise = self.store.serialize_ros1 if self.version == 1 else self.store.serialize_cdr
-        with rosbag1.Writer(path) if self.version == 1 else rosbag2.Writer(path, version=8) as writer:
+        if self.version == 1:
+            writer = rosbag1.Writer(path)
+        else:
+            writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
+        with writer:
             connections = {}
             for number, (topic, message) in enumerate(self.messages):
                 if topic not in connections:
@@ -119,3 +125,17 @@ def test_topics_that_do_not_say_their_side_must_be_named(tmp_path, pairs):
         check(path)
     result = check(path, topic=["/port", "/starboard"])
     assert result.ok and result.calibration is None
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_prediction_reads_a_bag_by_its_topics_even_as_a_bare_mcap_file(tmp_path, pairs, version):
+    bag = Recorder(version)
+    for number in range(2):
+        for side, image in zip(("left", "right"), pairs[number], strict=True):
+            bag.image(f"/{side}/image/compressed", image, 100 + number)
+    path = bag.write(tmp_path, storage="MCAP")
+    if version == 2:
+        path = next(path.glob("*.mcap")).rename(tmp_path / "bare.mcap")
+    results = list(load_depth(Path(__file__).parents[3] / "stored/depth-v1").stream(path))
+    assert [result.time_s for result in results] == [100, 101]
+    assert np.array_equal([result.image for result in results], [pairs[0][0], pairs[1][0]])
