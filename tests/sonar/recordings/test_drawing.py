@@ -33,6 +33,12 @@ def test_one_far_range_holds_only_for_polar_frames_as_high_as_the_first(tmp_path
     assert brightest(second) == pytest.approx(brightest(first), abs=0.05)
 
 
+def test_a_few_bins_more_or_less_are_no_range_change(tmp_path, caplog):
+    fans = list(open_recording(folder_of(tmp_path, [echo(60, 30), echo(60, 30)[:97]]), fov_deg=60, far_m=10))
+    assert all(fan.scale_known for fan in fans) and "range setting" not in caplog.text
+    assert brightest(fans[1]) == pytest.approx(brightest(fans[0]), abs=0.05)
+
+
 def test_one_far_range_ends_at_the_first_change_of_height(tmp_path):
     """An Oculus draws 491 rows at several ranges, so a return to the first height need not be one to its range."""
     images = [echo(60, 30), echo(60, 30), echo(60, 30)[:75], echo(60, 30)]

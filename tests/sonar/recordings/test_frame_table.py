@@ -24,6 +24,7 @@ def echo_ranges(path, **options):
     [
         "name,far_m\n01500,20\n00500,10\n09999,30",
         "frame,far_m\n00500.png,10\n01500.png,20",
+        "frame,far_m\n00007.png,5\n00500.png,10\n01500.png,20",
         "frame,far_m\n500,10\n1500,20",
         "frame,far_m\n1,20\n0,10",
         "far_m\n10\n20",
@@ -68,6 +69,11 @@ def test_a_table_of_something_else_is_passed_over_unless_it_is_named(dive):
     assert echo_ranges(dive) == pytest.approx([60.5, 60.5], rel=0.005)
     with pytest.raises(InputError, match="no line names"):
         echo_ranges(dive, geometry=dive / "frames.csv")
+
+
+def test_a_log_with_gaps_does_not_keep_the_frames_beside_it_from_opening(dive, caplog):
+    (dive / "frames.csv").write_text("frame,time_s,east_m,north_m\n00500.png,1,3,4")
+    assert [fan.fix for fan in open_recording(dive, fov_deg=60)] == [None, None] and "01500" in caplog.text
 
 
 def test_a_table_without_times_or_a_scale_known_column_opens(tmp_path):

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array, size_of
+from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.intensity import to_uint8
@@ -26,6 +26,7 @@ _POLAR_ASPECT = 2  # polar images are often this much longer than wide, and crop
 _OCULUS_FOV_DEG, _OCULUS_BEAMS = 130, (256, 512)  # a BlueView has this aperture too, but 768 beams
 _FOV_TOLERANCE_DEG = 10  # a sonar's nominal aperture is often wider than what is drawn
 _SAME_RADIUS = 0.01  # fans whose radii differ by more than this share show different ranges
+_SAME_SIZE = 0.04  # a Gemini's number of range bins wanders by up to 3% at one range setting
 _KEPT_STENCILS = 4  # one for each range setting that a pilot switches between
 _LEAST_CONTRAST = 3  # of white to the typical echo, so that a ping with nothing in it does not turn white
 
@@ -74,6 +75,7 @@ class PolarDrawer:
     def __init__(self, first: Array, geometry: Geometry, origin: object, far_is_shared: bool) -> None:
         geometry.refuse(_OF_FAN_IMAGES, because="the images are polar")
         self._origin, self.far_is_shared = origin, far_is_shared
+        self._first_size = size_of(first)
         self._first_ranges, beams = polar_samples(first, geometry).shape
         self._has_warned = False
         self._is_oculus = (
@@ -96,12 +98,17 @@ class PolarDrawer:
         if not self.far_is_shared or ranges == self._first_ranges:
             return ping_fan(ping, geometry)
         # The number of bins changes with the range setting, but does not tell it: sonars change the bins' size too.
-        if not self._has_warned:
+        is_known = self.shares_range(size_of(image))
+        if not (is_known or self._has_warned):
             _warn_of_range_change(self._origin, f"{ranges} range bins where the first has {self._first_ranges}")
             self._has_warned = True
         step_m = ping.range_step * ranges / self._first_ranges
         nominal = replace(ping, first_range=(geometry.near_m or 0.0) + step_m / 2, range_step=step_m)
-        return replace(ping_fan(nominal, geometry), scale_known=False)
+        return replace(ping_fan(nominal, geometry), scale_known=is_known)
+
+    def shares_range(self, size: Size) -> bool:
+        """Whether an image of this size can have the first one's range setting."""
+        return bool(np.allclose(size, self._first_size, rtol=_SAME_SIZE))
 
 
 def _warn_of_range_change(origin: object, difference: str) -> None:

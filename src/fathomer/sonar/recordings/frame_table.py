@@ -46,8 +46,8 @@ _UNITS = {
     **dict.fromkeys(("fov_deg", "latitude_deg", "longitude_deg", "heading_deg"), _ANGLE_UNITS),
     "time_s": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
 }
-# A table has at least one of these.
-_TELLING_COLUMNS = (*_GEOMETRY_NUMBERS, "unit_per_px", "apex_x_px", "time_s", "east_m", "latitude_deg")
+_GEOMETRY_COLUMNS = (*_GEOMETRY_NUMBERS, "unit_per_px", "apex_x_px")
+_TELLING_COLUMNS = (*_GEOMETRY_COLUMNS, "time_s", "east_m", "latitude_deg")  # a table has at least one of these
 _TRUE = ("1", "true", "yes")
 
 
@@ -97,6 +97,9 @@ class FrameTable:
             found = _rows_by_position(rows, len(source))
         if None in found:
             missing = source.name(found.index(None))
+            if not is_named and rows[0].header.written.keys().isdisjoint(_GEOMETRY_COLUMNS):
+                log.warning("%s: it has no row for the frame %s, so it is not used for any.", path, missing)
+                return None
             raise InputError(path, f"it has no row for the frame {missing}", "Add one, or remove the frame")
         return cls(cast(list[Row], found), stated)
 
@@ -173,7 +176,7 @@ def _rows_of_images(rows: Sequence[Row], files: Sequence[Path]) -> list[Row | No
     in_folder = children(files[0].parent, IMAGE_SUFFIXES) if len(files) == 1 else list(files)
     column = next((name for name in ("name", "frame") if name in rows[0].header.written), None)
     keys = [] if column is None else [_name_key(row.text(column)) for row in rows]
-    are_numbers = all(key.isdecimal() for key in keys)
+    are_numbers = column is None or all(row.text(column).isdecimal() for row in rows)
     are_names = bool(keys) and set(keys) <= {_name_key(file.name) for file in in_folder}
     if column == "name" or are_names or not are_numbers:
         by_name = _unique(keys, rows)

@@ -141,12 +141,10 @@ class Recording:
         """The position at which one far range for all polar images ends, since they change size there."""
         source = self.source
         if isinstance(source, ImageFiles) and isinstance(self.drawer, PolarDrawer) and self.drawer.far_is_shared:
-            sizes = set()
             for index in self.indices:
                 with suppress(InputError):  # a damaged frame is reported when it is read
-                    sizes.add(image_size(source.files[index]))
-                if len(sizes) > 1:
-                    return index
+                    if not self.drawer.shares_range(image_size(source.files[index])):
+                        return index
         return np.inf
 
     def _time_s(self, index: int) -> float | None:
