@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fathomer import InputError
+from fathomer.depth.data.layouts import plain
 from fathomer.depth.data.truth import read_npy, read_pfm
+from tests.support import write_eyes
 
 PFM = b"Pf\n3 2\n-1.0\n" + np.arange(6, dtype="<f4").tobytes()
 
@@ -33,3 +35,12 @@ def test_other_arrays_are_refused_as_depth(tmp_path, values):
     np.save(tmp_path / "a.npy", values)
     with pytest.raises(InputError, match="H x W"):
         read_npy(tmp_path / "a.npy")
+
+
+def test_a_users_truth_in_metres_is_refused(tmp_path, pairs):
+    folder = write_eyes(tmp_path / "footage", pairs[:1])
+    take = plain.take(folder)
+    (folder / "depth").mkdir()
+    np.save(folder / "depth" / f"{take.left.name(0)}.npy", np.full((192, 240), 0.05))
+    with pytest.raises(InputError, match="not in metres"):
+        plain.take(folder).truth(0)

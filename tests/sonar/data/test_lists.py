@@ -46,7 +46,8 @@ def test_centres_are_read_under_their_usual_names(tmp_path, header):
 
 
 @pytest.mark.parametrize(
-    "places", ["left1,top1,left2,top2", "u1,v1,u2,v2", "col_a,row_a,col_b,row_b", "xminA,yminA,xminB,yminB"]
+    "places",
+    ["left1,top1,left2,top2", "u1,v1,u2,v2", "i_a,j_a,i_b,j_b", "col_a,row_a,col_b,row_b", "xminA,yminA,xminB,yminB"],
 )
 def test_other_coordinate_columns_are_refused_and_never_ignored(tmp_path, places):
     with pytest.raises(InputError, match="place or size"):

@@ -38,8 +38,8 @@ _COLUMNS = {**_side_columns("a", 1), **_side_columns("b", 2), "label": ["match",
 _UNITS = {column: {"px": 1.0} for column in ("x_a", "y_a", "x_b", "y_b")}
 # A word in a heading that says where in an image a patch lies, or how large it is. It may name a side too.
 _PLACE_WORD = re.compile(
-    r"(?:[cp]?[xy]|[uvwh]|[xy](?:min|max|pos|c)|pos|position|coord|coordinates?|centre|center|col|column|left|top"
-    r"|width|height|size|window|b?box|roi)[ab]?"
+    r"(?:[cp]?[xy]|[uvwhj]|[xy](?:min|max|pos|c)|pos|position|coord|coordinates?|centre|center|col|column|left|top"
+    r"|width|height|size|window|b?box|roi|loc|location|offset|pixel)[ab]?"
 )
 _LABELS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes"), True),
