@@ -7,7 +7,6 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.motion import Motion
-from fathomer.sonar.mapping.registration.artefacts import RINGING_SHARE
 from fathomer.sonar.mapping.registration.raster import (
     Raster,
     block_centres,
@@ -29,7 +28,7 @@ _STEPS, _STEPS_AMONG_RELIEF = 2, 4  # the fit settles slowly on what kind each b
 _TAILS = 10.0  # degrees of freedom of a block's error, so that one that moves by itself counts little
 _SLACK = 0.003  # a block's own error, as a share of the sonar's step
 _REWEIGHTINGS = 4
-_FIXED_ODDS, _FIXED_ODDS_NEAR = 0.05, 3.0  # that a block shows text or ringing, which would shorten a short step
+_FIXED_ODDS = 0.05  # that a block shows a mark on the sensor, such as text, which would shorten a short step
 _GREY_LEVEL = 160.0  # given to the mean of the scene
 
 # What stands on the bed does not keep its place. The shadow of a thing of height h slides by h / altitude of the
@@ -51,7 +50,6 @@ class Texture(Raster):
     band: Array
     slopes: tuple[Array, Array]  # the band's gradients
     relief_odds: Array  # kinds of relief x blocks
-    fixed_odds: Array  # for each block
 
     @classmethod
     def of(cls, scene: Array, raster: Raster, is_on_bed: bool) -> "Texture":
@@ -66,9 +64,7 @@ class Texture(Raster):
         shadow_share = cv2.blur(block_sums(shadow, _BLOCK_PX), (3, 3)).ravel() / _BLOCK_PX**2
         odds = _RELIEF_ODDS[:, None] * np.minimum(shadow_share / _FULL_SHADOW, 1)
         odds[0] = 1 - odds.sum(axis=0)
-        ranges_px = np.linalg.norm(block_centres(band.shape, _BLOCK_PX) - raster.sonar_px, axis=1)
-        fixed_odds = np.where(ranges_px < RINGING_SHARE * raster.farthest_px, _FIXED_ODDS_NEAR, _FIXED_ODDS)
-        return cls(inside, raster.from_axes, band, gradients(band), odds, fixed_odds)
+        return cls(inside, raster.from_axes, band, gradients(band), odds)
 
 
 def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Motion, Array]:
@@ -96,7 +92,7 @@ def align(a: Texture, b: Texture, motion: Motion, free_scale: bool) -> tuple[Mot
             comparison = _Comparison(a, b, matrix, both)
         pulls = np.einsum("bij,bj->bi", whiten, comparison.pulls()[is_usable])
         if_fixed = pulls - np.einsum("bij,bj->bi", whiten @ stiffness, _displacements_if_fixed(a, b, matrix)[is_usable])
-        chance_fixed = a.fixed_odds[is_usable] * _likelihood(_misfit(if_fixed))
+        chance_fixed = _FIXED_ODDS * _likelihood(_misfit(if_fixed))
         change, covariance = _robust_fit(design, pulls - relief, a.relief_odds[:, is_usable], chance_fixed)
         matrix = matrix @ small_change(*change)
     motion = a.pose_of(b, matrix)

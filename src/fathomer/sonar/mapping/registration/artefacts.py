@@ -11,8 +11,6 @@ from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.patches import band_pass, blur
 from fathomer.sonar.recordings.fan import polar_grid
 
-RINGING_SHARE = 0.4  # of the range, within which the sonar and its vehicle may ring
-
 _STROKE_WINDOW_PX = 5  # a median of this side erases strokes up to two pixels wide
 _GRAIN_WINDOW_PX = 31
 _STROKE_CONTRAST = 4.0  # times the mean grain nearby

@@ -7,15 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fathomer.core.arrays import size_of
 from fathomer.sonar.mapping.motion import Motion, Prior
-from fathomer.sonar.mapping.registration.artefacts import RINGING_SHARE
 from fathomer.sonar.mapping.registration.correlation import Candidate, search
 from fathomer.sonar.mapping.registration.detail import Detail
 from fathomer.sonar.mapping.registration.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import moved
-from fathomer.sonar.recordings.fan import polar_grid
 
 _LEAST_SEARCH_EVIDENCE = 3.8  # if no peak of the search reaches this, none will win at a finer resolution
 _CONTENDER_SHARE = 0.55  # of the leader's evidence in the search; a weaker candidate is not worth weighing
@@ -129,9 +126,7 @@ class FramePair:
         """
         a, b = self.details(motion.scale, side_px)
         marked = self.a.conspicuous(a) & a.sampled(self.b.conspicuous(b), a.pixels_to(b, Motion(scale=motion.scale)))
-        ranges_px, _ = polar_grid(size_of(a.values), tuple(a.sonar_px))
-        is_far = ranges_px > RINGING_SHARE * a.farthest_px
-        return evidence(a, b, motion, weights=is_far & (marked == 0))
+        return evidence(a, b, motion, weights=a.far_field & (marked == 0))
 
     def _distinct_peaks(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:
         """The search's candidates, best first. Neighbouring turns and scales find one peak again, and are left out."""

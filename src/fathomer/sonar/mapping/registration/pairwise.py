@@ -1,7 +1,7 @@
 """The motion between two frames' features: a contest of candidates, and then the refinement of a clear winner."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.registration.alignment import align
 from fathomer.sonar.mapping.registration.contest import Attempt, FramePair, Outcome
+from fathomer.sonar.mapping.registration.detail import Detail
 from fathomer.sonar.mapping.registration.evidence import climb, evidence, likeness
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.registration.uncertainty import motion_covariance
@@ -26,6 +27,7 @@ _LEAST_SCALE_CHANGE = 0.03  # no range setting is closer than this to another
 _LEAST_SCALE_GAIN = 1.35  # in evidence; relief and a change of height also stretch a frame a little
 _LONGEST_REFINEMENT_PX = 3.0  # beyond this, alignment has slid off the peak for which there was evidence
 _WINNER_STEPS = 10  # a few piles far away make a long ridge of the peak
+_LEAST_RINGING_EVIDENCE, _RINGING_FIT = 4.0, 0.95
 _LEAST_OVERLAP = 0.1
 _COARSE_PX = 4  # a resolution at which speckle hardly counts
 
@@ -127,9 +129,12 @@ def _refusal(pair: FramePair, outcome: Outcome) -> Registration:
 
 
 def _refined(pair: FramePair, outcome: Outcome, prior: Prior, attempt: Attempt) -> Registration:
-    a, b, is_rescaled = pair.a, pair.b, False
-    finest = pair.details(outcome.motion.scale, attempt.weighed_px[-1])
-    motion = climb(*finest, outcome.motion, attempt.finds_scale, most_steps=_WINNER_STEPS)
+    a, b, motion, is_rescaled = pair.a, pair.b, outcome.motion, False
+    detail_a, detail_b = pair.details(motion.scale, attempt.weighed_px[-1])
+    has_ringing = _has_ringing(detail_a, detail_b, motion)
+    if has_ringing:
+        detail_a = replace(detail_a, values=detail_a.values * detail_a.far_field)
+    motion = climb(detail_a, detail_b, motion, attempt.finds_scale, most_steps=_WINNER_STEPS)
     if not prior.scale_known:
         motion, is_rescaled = _likeliest_scale(pair, motion, prior.motion.scale)
     quality, overlap = likeness(*pair.details(motion.scale, _COARSE_PX), motion)
@@ -137,8 +142,10 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior, attempt: Attempt) 
         return _refusal(pair, outcome)
 
     unit_per_px = pair.unit_per_px(motion.scale)
-    textures = a.texture(unit_per_px), b.texture(unit_per_px / motion.scale)
-    aligned, speckle_covariance = align(*textures, motion, free_scale=is_rescaled)
+    texture_a, texture_b = a.texture(unit_per_px), b.texture(unit_per_px / motion.scale)
+    if has_ringing:
+        texture_a = replace(texture_a, inside=texture_a.inside * texture_a.far_field)
+    aligned, speckle_covariance = align(texture_a, texture_b, motion, free_scale=is_rescaled)
     disagreement_px = pair.gap_px(motion, aligned)
     if disagreement_px < _LONGEST_REFINEMENT_PX:
         motion = aligned
@@ -156,6 +163,13 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior, attempt: Attempt) 
         evidence=outcome.evidence,
         rival_evidence=outcome.rival_evidence,
     )
+
+
+def _has_ringing(a: Detail, b: Detail, motion: Motion) -> bool:
+    """Whether the near field fits no motion as well as it fits this one. It would bend a short step into a turn."""
+    near_field = ~a.far_field
+    if_fixed = evidence(a, b, Motion(scale=motion.scale), weights=near_field)
+    return if_fixed > _LEAST_RINGING_EVIDENCE and if_fixed > _RINGING_FIT * evidence(a, b, motion, weights=near_field)
 
 
 def _likeliest_scale(pair: FramePair, motion: Motion, expected_scale: float) -> tuple[Motion, bool]:

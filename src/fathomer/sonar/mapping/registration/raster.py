@@ -6,11 +6,13 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, size_of
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.rigid import pulled_back, scaling
 from fathomer.sonar.patches import mean_inside
-from fathomer.sonar.recordings.fan import Fan
+from fathomer.sonar.recordings.fan import Fan, polar_grid
+
+_RINGING_SHARE = 0.4  # of the range
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Raster:
     def farthest_px(self) -> float:
         """The range of the image's far edge."""
         return max(abs(float(self.sonar_px[1])), 1.0)
+
+    @property
+    def far_field(self) -> Array:
+        """True beyond the range within which the sonar and its vehicle may ring."""
+        ranges_px, _ = polar_grid(size_of(self.inside), (self.sonar_px[0], self.sonar_px[1]))
+        return ranges_px > _RINGING_SHARE * self.farthest_px
 
     def local_mean(self, values: Array, sigma_px: float) -> Array:
         """A Gaussian mean over the fan alone. The values must be zero outside it, and so is the result."""
