@@ -15,7 +15,7 @@ from fathomer.sonar.mapping.blending.blender import Blender, View
 from fathomer.sonar.mapping.blending.flat_field import FlatField
 from fathomer.sonar.mapping.blending.grid import Grid
 from fathomer.sonar.mapping.poses import LOG_SCALE, displacement, map_from_pixels, on_map
-from fathomer.sonar.mapping.registration.artefacts import without_drawing
+from fathomer.sonar.mapping.registration.marks import without_drawing
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
 from fathomer.sonar.recordings.fan import FanShape
 

@@ -10,7 +10,13 @@ import numpy as np
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.registration.correlation import Candidate, search
 from fathomer.sonar.mapping.registration.detail import Detail
-from fathomer.sonar.mapping.registration.evidence import climb, evidence, evidence_elsewhere, weakest_evidence
+from fathomer.sonar.mapping.registration.evidence import (
+    climb,
+    evidence,
+    evidence_elsewhere,
+    evidence_within,
+    weakest_evidence,
+)
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import moved
 
@@ -19,10 +25,10 @@ _CONTENDER_SHARE = 0.55  # of the leader's evidence in the search; a weaker cand
 _SAME_PEAK_PX = 4.0  # at the search's resolution
 _RIVAL_PX = 12.0  # working pixels; motions that differ by less are one answer, which relief has split
 _LEAD_OVER_NO_MOTION = 1.6  # without which a motion must also be borne out away from any marks
-_FINEST_UNMARKED_PX = 2  # plain bed shows nothing finer, unless its speckle repeats
-_LEAST_UNMARKED_EVIDENCE = 4.0
+_UNMARKED_PX = 2  # at a coarser resolution marks spread, and plain bed shows nothing finer
+_LEAST_UNMARKED_EVIDENCE = 4.5  # it tests one motion, not the best of many, so chance stays below this
 _BEYOND_ONE_LOOK_ALIKE = 13.0  # two copies of one small object give evidence of up to about 9
-_LEAST_ELSEWHERE = 4.0
+_LEAST_ELSEWHERE = 4.0  # for a weaker winner, without its best spot
 _WEAKEST_SHARE = 0.55  # of the least evidence, in every direction; true motions have about 0.7 of theirs
 
 
@@ -77,21 +83,25 @@ class FramePair:
 
     def contest(self, prior: Prior, attempt: Attempt, proposals: Iterable[Motion] = ()) -> Outcome:
         """Search what the prior allows, and weigh the best candidates and any proposals at finer resolutions."""
-        weighed = [self.weighed(motion, attempt) for motion in proposals]
-        best, best_in_search, unweighed_evidence = Candidate(0.0, prior.motion), 0.0, 0.0
+        weighed, unweighed_evidence = self._weighed_peaks(prior, attempt)
+        weighed += [self.weighed(motion, attempt) for motion in proposals]
+        best = max(weighed, default=Candidate(0.0, prior.motion))
+        rivals = [one.evidence for one in weighed if self.gap_px(best.motion, one.motion) > _RIVAL_PX]
+        return Outcome(best.motion, best.evidence, rival_evidence=max([unweighed_evidence, *rivals]))
+
+    def _weighed_peaks(self, prior: Prior, attempt: Attempt) -> tuple[list[Candidate], float]:
+        """The search's peaks for as long as one could win, and the evidence that the next would about have."""
+        weighed: list[Candidate] = []
+        leader_evidence, leader_in_search = 0.0, 0.0
         for peak in islice(self._distinct_peaks(prior, attempt), attempt.most_candidates):
             if not weighed and peak.evidence < _LEAST_SEARCH_EVIDENCE:
-                return Outcome(peak.motion, peak.evidence, rival_evidence=peak.evidence)
-            if best.evidence >= attempt.least_evidence and peak.evidence < _CONTENDER_SHARE * best_in_search:
-                # This peak and all later ones are too weak to win. It counts as a rival of the strength that it had.
-                unweighed_evidence = best.evidence * peak.evidence / best_in_search
-                break
+                return [peak], peak.evidence
+            if leader_evidence >= attempt.least_evidence and peak.evidence < _CONTENDER_SHARE * leader_in_search:
+                return weighed, leader_evidence * peak.evidence / leader_in_search
             weighed.append(self.weighed(peak.motion, attempt))
-            if weighed[-1].evidence > best.evidence:
-                best, best_in_search = weighed[-1], peak.evidence
-        best = max([best, *weighed])
-        rivals = [one.evidence for one in weighed if self.gap_px(best.motion, one.motion) > _RIVAL_PX]
-        return Outcome(best.motion, best.evidence, max([unweighed_evidence, *rivals]))
+            if weighed[-1].evidence > leader_evidence:
+                leader_evidence, leader_in_search = weighed[-1].evidence, peak.evidence
+        return weighed, 0.0
 
     def is_decisive(self, outcome: Outcome, attempt: Attempt) -> bool:
         """Whether the winner is pinned in every direction, and neither chance nor a look-alike explains it."""
@@ -113,20 +123,20 @@ class FramePair:
         for_no_motion = _mean_over(levels, evidence, Motion(scale=motion.scale))
         # Marks that are fixed to the sensor fit best under no motion, so they cannot explain a motion that beats it.
         if found < _LEAD_OVER_NO_MOTION * for_no_motion:
-            unmarked = self._unmarked_evidence(motion, max(attempt.weighed_px[-1], _FINEST_UNMARKED_PX))
+            unmarked = self._unmarked_evidence(motion)
             if unmarked < _LEAST_UNMARKED_EVIDENCE:
                 return Candidate(min(found, unmarked), motion)
         return Candidate(found, motion)
 
-    def _unmarked_evidence(self, motion: Motion, side_px: int) -> float:
+    def _unmarked_evidence(self, motion: Motion) -> float:
         """The evidence from the quiet parts of the frames alone.
 
         Text and what is left of a grid stand out at the same pixels of both frames, and ringing is near the sonar.
         Under a sonar that really hovers, the plain bed between them agrees too.
         """
-        a, b = self.details(motion.scale, side_px)
+        a, b = self.details(motion.scale, _UNMARKED_PX)
         marked = self.a.conspicuous(a) & a.sampled(self.b.conspicuous(b), a.pixels_to(b, Motion(scale=motion.scale)))
-        return evidence(a, b, motion, weights=a.far_field & (marked == 0))
+        return evidence_within(a, b, motion, a.far_field & (marked == 0))
 
     def _distinct_peaks(self, prior: Prior, attempt: Attempt) -> Iterator[Candidate]:
         """The search's candidates, best first. Neighbouring turns and scales find one peak again, and are left out."""

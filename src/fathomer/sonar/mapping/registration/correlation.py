@@ -78,8 +78,8 @@ class _Correlator:
         sums = _correlation(values_spectrum, cv2.warpAffine(self.b.values, to_box[:2], tuple(box)))
         shared_power = _POWER_STRIDE**2 * _correlation(power_spectrum, _small(self.b.power, to_box, box))
         weights = (1 / chance_deviation(self.a, self.b, shared_power.clip(min=0))).astype(np.float32)
-        to_sums = rigid(0, *first)[:2]
-        return _wrapped(sums, to_sums, span) * _wrapped(weights, to_sums / _POWER_STRIDE, span)
+        sums *= cv2.resize(weights, (width, height), interpolation=cv2.INTER_NEAREST)
+        return np.roll(sums, -first, axis=(1, 0))[: span[1], : span[0]]
 
     def _spectra_of_a(self, size: Size) -> tuple[Array, Array]:
         if size not in self._spectra:
@@ -95,11 +95,6 @@ def _fast_length(least: int) -> int:
 
 def _small(power: Array, matrix: Array, size: Array) -> Array:
     return cv2.warpAffine(power, (scaling(1 / _POWER_STRIDE) @ matrix)[:2], tuple(size // _POWER_STRIDE + 1))
-
-
-def _wrapped(image: Array, to_image: Array, size: Array) -> Array:
-    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, to_image, tuple(size), flags=flags, borderMode=cv2.BORDER_WRAP)
 
 
 def _spectrum(image: Array, size: Size) -> Array:

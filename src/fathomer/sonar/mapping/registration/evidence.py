@@ -28,6 +28,17 @@ def evidence(a: Detail, b: Detail, motion: Motion, weights: Array | float = 1.0)
     return float(agreement / chance_deviation(a, b, float(shared_power)))
 
 
+def evidence_within(a: Detail, b: Detail, motion: Motion, part: Array) -> float:
+    """The evidence from a part of A that was chosen beforehand, measured against that part's own power.
+
+    `evidence` holds faint parts down, since a search would find chance matches in them. Here there is no search.
+    """
+    own, other = a.values * part, a.sampled(b.values, a.pixels_to(b, motion)) * part
+    pixels = block_sums(part.astype(np.float32), _BLOCK_PX) + 1
+    shared_power = (block_sums(own * own, _BLOCK_PX) * block_sums(other * other, _BLOCK_PX) / pixels).sum()
+    return float(np.vdot(own, other) / np.sqrt(grain_area_px(a, b) * shared_power + 1))
+
+
 def evidence_elsewhere(a: Detail, b: Detail, motion: Motion) -> float:
     """The evidence without the one spot that agrees best. Two tyres look alike, but their surroundings do not."""
     agreement = a.values * a.sampled(b.values, a.pixels_to(b, motion))

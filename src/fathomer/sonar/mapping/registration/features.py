@@ -8,8 +8,9 @@ import numpy as np
 
 from fathomer.core.arrays import Array, Size, size_of
 from fathomer.sonar.mapping.registration.alignment import Texture
-from fathomer.sonar.mapping.registration.artefacts import conspicuous, without_beam_pattern, without_drawing
+from fathomer.sonar.mapping.registration.beam_pattern import without_beam_pattern
 from fathomer.sonar.mapping.registration.detail import Detail
+from fathomer.sonar.mapping.registration.marks import conspicuous, without_drawing
 from fathomer.sonar.mapping.registration.raster import Raster, fan_from_axes, shrunk
 from fathomer.sonar.mapping.registration.sensor_pattern import SensorPattern
 from fathomer.sonar.mapping.rigid import moved
@@ -85,7 +86,7 @@ class FrameFeatures:
     def conspicuous(self, raster: Raster) -> Array:
         """1 for those of a level's pixels that are on or near something which stood out in the frame as given."""
         if self._conspicuous is None:
-            self._conspicuous = conspicuous(self._half_as_shown)
+            self._conspicuous = conspicuous(self._half_as_shown, scene=shrunk(self.scene(), 0.5)[0])
         to_half = self._to_half @ self.from_axes @ np.linalg.inv(raster.from_axes)
         return raster.sampled(self._conspicuous, to_half)
 

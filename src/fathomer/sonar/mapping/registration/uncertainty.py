@@ -10,7 +10,7 @@ from fathomer.sonar.mapping.registration.features import FrameFeatures
 # with the motion. These shares are fitted to simulated runs, and `benchmarks/sonar_registration.py` checks them.
 _FAINT_EVIDENCE = 22.0  # below about this, speckle passes for structure and makes alignment seem surer than it is
 _DISAGREEMENT_SHARE = 0.2  # of the gap between the peak of the evidence and the result of alignment
-_LEAST_ERROR_PX = 0.03
+_LEAST_ERROR_PX = 0.03  # of resampling, even between copies of one frame
 _RELIEF_SHARES = {"ground": 0.004, "slant": 0.04}  # of the sonar's step; the slant plane also leaves out its height
 _TURN_SHARES = {"ground": 0.001, "slant": 0.01}  # of the turn
 _RESCALED_SHARE = 0.005  # of the range; a step ahead and a change of scale look much alike
@@ -30,10 +30,15 @@ def motion_covariance(
     if loosest > _LOOSEST_SHARE * a.reach:
         return None
     step = np.hypot(motion.forward, motion.starboard)
-    sweep = abs(motion.turn_deg) / deg_per_unit
-    errors = [_LEAST_ERROR_PX * a.unit_per_px, _RELIEF_SHARES[a.plane] * step, _TURN_SHARES[a.plane] * sweep]
-    errors.append(_DISAGREEMENT_SHARE * disagreement_px * a.unit_per_px)
+    sweep = abs(motion.turn_deg) / deg_per_unit  # how far the turn moves the farthest range
+    errors = [
+        _LEAST_ERROR_PX * a.unit_per_px,
+        _DISAGREEMENT_SHARE * disagreement_px * a.unit_per_px,
+        _RELIEF_SHARES[a.plane] * step,
+        _TURN_SHARES[a.plane] * sweep,
+    ]
     if is_rescaled:
         errors.append(_RESCALED_SHARE * a.reach)
-    covariance = (1 + (_FAINT_EVIDENCE / evidence) ** 2) * speckle + np.diag(np.square(errors).sum() * per_unit**2)
+    faintness = 1 + (_FAINT_EVIDENCE / evidence) ** 2
+    covariance = faintness * speckle + np.square(errors).sum() * np.diag(per_unit**2)
     return (covariance + covariance.T) / 2
