@@ -133,7 +133,7 @@ def test_a_signal_leaves_the_work_so_far_marked_and_then_acts(tmp_path, number):
 
 def test_a_full_disk_leaves_whole_files_only(tmp_path):
     run(tmp_path, "a", text="old")
-    with pytest.raises(OSError, match="No space"), Results(tmp_path, "example", inputs=[]) as results:  # noqa: SIM117
+    with pytest.raises(OSError, match=r"No space.*a\.png"), Results(tmp_path, "example", inputs=[]) as results:  # noqa: SIM117
         with results.file("a.png", "a") as path:
             path.write_text("cu")
             raise OSError(errno.ENOSPC, "No space left on device")

@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours so that a crash never leaves half of one."""
 
+import errno
 import json
 import os
 import time
@@ -101,6 +102,11 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        # NumPy reports a short write without a number, and no writer names the file that the user asked for.
+        if error.errno in (None, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno or errno.ENOSPC, error.strerror or "The disk is full", str(path)) from None
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

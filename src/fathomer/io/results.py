@@ -226,7 +226,7 @@ class Results:
                 self._delete(self._older[None])
                 if not self.partial:
                     self._marker.unlink(missing_ok=True)
-        if self._begun and (self.partial or error_type is not None):
+        if self._current and (self.partial or error_type is not None):
             log.warning("Stopped early. The results so far are in %s, marked as partial.", self.folder)
         if self.partial:
             self._stop.pass_on()

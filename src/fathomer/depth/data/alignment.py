@@ -48,7 +48,7 @@ _RECTIFIED_ALREADY = Problem(
 
 def row_limit_px(size: Size) -> float:
     """The row error past which footage is refused. Within one study, Open-CAS's rig drifted by 3 px in 576 rows."""
-    return 2 + 0.0025 * size[1]
+    return max(2 + 0.0025 * size[1], 0.006 * size[1])
 
 
 def good_rows_px(size: Size) -> float:
