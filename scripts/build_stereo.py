@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from fathomer.core.arrays import size_of
-from fathomer.depth.data.simulation import simulate_stereo
+from fathomer.depth.data.simulation.footage import simulate_stereo
 from fathomer.depth.two_eyes.matcher import match_eyes
 from fathomer.depth.two_eyes.resizing import enlarge
 from fathomer.depth.two_eyes.settings import BUNDLED, ErrorWeights, StereoSettings

@@ -7,7 +7,7 @@ import sys
 import cv2
 import numpy as np
 
-from fathomer.depth.data.simulation import Eye, simulate_pairs
+from fathomer.depth.data.simulation.footage import Eye, simulate_pairs
 from fathomer.depth.geometry.cameras import RawCamera, ray_image
 from fathomer.io.images import as_image, write_image
 from fathomer.io.video import video_writer

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import pytest
 
-from fathomer.sonar.recordings.aris import SIGNATURE
+from fathomer.sonar.recordings.formats.aris import SIGNATURE
 
 
 def huge_png(path):

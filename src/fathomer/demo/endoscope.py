@@ -7,9 +7,9 @@ import numpy as np
 from fathomer import depth
 from fathomer.core.progress import log
 from fathomer.demo.part import Part, panel
-from fathomer.depth.inference.model import load_depth
-from fathomer.depth.inference.page import add_prediction
-from fathomer.depth.inference.stereo import load_stereo
+from fathomer.depth.inference.one_eye.model import load_depth
+from fathomer.depth.inference.outputs.page import add_prediction
+from fathomer.depth.inference.two_eyes.model import load_stereo
 from fathomer.reports.colour_maps import colourise
 from fathomer.reports.page import Report
 from fathomer.reports.table import Table

@@ -34,6 +34,6 @@ def load_network(folder: ModelFolder) -> "nn.Module":
 
 def exportable(folders: Sequence[ModelFolder], data: Path | None) -> "Exportable":
     """From a camera's frames to millimetres."""
-    from fathomer.depth.inference import export
+    from fathomer.depth.inference.one_eye import export
 
     return export.exportable(folders, data)

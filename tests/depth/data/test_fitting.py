@@ -7,7 +7,7 @@ from fathomer.depth import Calibration, check, read_calibration
 from fathomer.depth.data.capture import Capture
 from fathomer.depth.data.fitting import calibration_for
 from fathomer.depth.data.options import RigOptions
-from fathomer.depth.data.simulation import Eye, simulate_pairs
+from fathomer.depth.data.simulation.footage import Eye, simulate_pairs
 from fathomer.depth.geometry.cameras import ray_image
 from fathomer.depth.geometry.rig import RectifiedRig
 from tests.depth.rigs import read_clip, write_json

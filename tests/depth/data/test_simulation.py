@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.core.errors import InputError
-from fathomer.depth.data.simulation import simulate_stereo
+from fathomer.depth.data.simulation.footage import simulate_stereo
 from fathomer.depth.matching import checked_sgbm
 from fathomer.io.images import as_image
 

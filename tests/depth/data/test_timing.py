@@ -1,7 +1,7 @@
 import numpy as np
 
 from fathomer.depth import check
-from fathomer.depth.data.simulation import Eye, Scene, Scope
+from fathomer.depth.data.simulation.footage import Eye, Scene, Scope
 from tests.support import raw_rig, write_eyes
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fathomer.depth import Prediction
 from fathomer.depth.geometry.cameras import Pinhole
-from fathomer.depth.inference.cloud import FACE, VERTEX
+from fathomer.depth.inference.outputs.cloud import FACE, VERTEX
 
 CAMERA = Pinhole(focal_px=200, focal_y_px=200, centre_x_px=120, centre_y_px=96)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from fathomer.core.arrays import size_of
-from fathomer.depth.data.simulation import simulate_stereo
+from fathomer.depth.data.simulation.footage import simulate_stereo
 from fathomer.depth.two_eyes.matcher import match_eyes, working_size
 from fathomer.depth.two_eyes.resizing import enlarge
 from fathomer.depth.two_eyes.settings import bundled_settings

@@ -7,7 +7,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from fathomer.sonar.recordings.ros_messages import DEFINITIONS
+from fathomer.sonar.recordings.formats.ros_messages import DEFINITIONS
 
 _STORES = {}
 _DEFAULTS = {"string": "", "bool": False}

@@ -6,7 +6,7 @@ import zlib
 import cv2
 import numpy as np
 
-from fathomer.sonar.recordings.aris import SIGNATURE
+from fathomer.sonar.recordings.formats.aris import SIGNATURE
 
 
 def echo(beams, beam, sample=60):

@@ -13,7 +13,7 @@ from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.inference.options import PredictOptions, StereoOptions
 
 if TYPE_CHECKING:
-    from fathomer.depth.inference.summary import Predictions
+    from fathomer.depth.inference.outputs.summary import Predictions
 
 app = typer.Typer()
 

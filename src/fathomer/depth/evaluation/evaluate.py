@@ -20,8 +20,8 @@ from fathomer.depth.evaluation.page import Example, evaluation_page
 from fathomer.depth.evaluation.result import GROUPS, Evaluation
 from fathomer.depth.evaluation.scoring import Figures, Key, ScoredPair, Scorer
 from fathomer.depth.inference.loading import Model, load_model
-from fathomer.depth.inference.model import DepthModel
-from fathomer.depth.inference.stereo import StereoModel, load_stereo
+from fathomer.depth.inference.one_eye.model import DepthModel
+from fathomer.depth.inference.two_eyes.model import StereoModel, load_stereo
 from fathomer.io.frames import spread
 from fathomer.io.results import Results
 from fathomer.runtime.engine import EngineName

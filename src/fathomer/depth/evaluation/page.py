@@ -9,7 +9,7 @@ import numpy as np
 from fathomer.core.arrays import Array, size_of
 from fathomer.depth.evaluation.result import Evaluation
 from fathomer.depth.evaluation.scoring import ScoredPair
-from fathomer.depth.inference.colours import range_of
+from fathomer.depth.inference.outputs.colours import range_of
 from fathomer.io.images import resize
 from fathomer.reports.colour_maps import colourise
 from fathomer.reports.page import Report

@@ -15,9 +15,9 @@ from fathomer.depth.data.truth import Truth
 from fathomer.depth.evaluation.metrics import depth_errors, disparity_errors, share_in_interval, ssim_map
 from fathomer.depth.geometry.rectification import unrectified_depth, unrectify
 from fathomer.depth.inference.loading import Model
+from fathomer.depth.inference.one_eye.view import View
 from fathomer.depth.inference.result import Prediction
-from fathomer.depth.inference.stereo import StereoModel
-from fathomer.depth.inference.view import View
+from fathomer.depth.inference.two_eyes.model import StereoModel
 from fathomer.depth.matching import is_dark, sample_rows, sgbm
 
 Measure = Callable[[Array, Array], dict[str, float]]

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, TypeAlias
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
 from fathomer.depth.inference.folders import model_folder
-from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.one_eye.model import DepthModel
 from fathomer.runtime.engine import EngineName
 
 if TYPE_CHECKING:  # importing the two-eye code would slow the start of every one-eye command
-    from fathomer.depth.inference.stereo import StereoModel
+    from fathomer.depth.inference.two_eyes.model import StereoModel
 
 Model: TypeAlias = "DepthModel | StereoModel"
 
@@ -21,7 +21,7 @@ def load_model(model: "Model | PathLike", engine: EngineName) -> Model:
         folder = model_folder(model)
         if folder.manifest.task != "stereo":
             return DepthModel(folder.of_task("depth"), engine)
-        from fathomer.depth.inference.stereo import StereoModel
+        from fathomer.depth.inference.two_eyes.model import StereoModel
 
         model = StereoModel(folder)
     if engine != "auto":

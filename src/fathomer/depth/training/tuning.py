@@ -11,7 +11,7 @@ from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
 from fathomer.depth.config import PIPELINE, DepthConfig
 from fathomer.depth.data.options import FootageOptions
-from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.one_eye.model import DepthModel
 from fathomer.depth.training.options import DepthTuneOptions
 from fathomer.depth.training.train import OWN_CACHE, footage_inputs, train
 from fathomer.runtime.model_folder import ModelFolder

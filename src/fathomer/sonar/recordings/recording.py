@@ -22,11 +22,11 @@ from fathomer.io.images import as_image, image_pixels, image_size
 from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
 from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, PolarDrawer, image_drawer
 from fathomer.sonar.recordings.fan import Fan, Fix
-from fathomer.sonar.recordings.formats import open_source
+from fathomer.sonar.recordings.formats.pings import PingFile
+from fathomer.sonar.recordings.formats.ros_navigation import bag_fixes
+from fathomer.sonar.recordings.formats.table import open_source
 from fathomer.sonar.recordings.frame_table import TABLE_NAME, TABLE_SUFFIXES, FrameTable
 from fathomer.sonar.recordings.options import Geometry, RecordingOptions
-from fathomer.sonar.recordings.pings import PingFile
-from fathomer.sonar.recordings.ros_navigation import bag_fixes
 
 GEOMETRY_NAMES = ("sonar.yaml", "sonar.yml", "sonar.json")
 

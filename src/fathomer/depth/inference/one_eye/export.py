@@ -11,17 +11,17 @@ from fathomer.core.arrays import Array, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.data.capture import Capture
 from fathomer.depth.data.overlay import Overlay
-from fathomer.depth.data.simulation import Eye, simulate_pairs
+from fathomer.depth.data.simulation.footage import Eye, simulate_pairs
 from fathomer.depth.details import Scale
 from fathomer.depth.geometry.cameras import Pinhole, ray_image
 from fathomer.depth.geometry.rectification import unrectify
 from fathomer.depth.geometry.rig import Calibration
-from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.one_eye.model import DepthModel
+from fathomer.depth.inference.one_eye.torch_ops import TorchOps
+from fathomer.depth.inference.one_eye.view import View
 from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
 from fathomer.depth.inference.sources import OneEyeSource
-from fathomer.depth.inference.torch_ops import TorchOps
-from fathomer.depth.inference.view import View
 from fathomer.io.images import resize
 from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec

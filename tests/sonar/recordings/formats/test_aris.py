@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.sonar import open_recording
-from fathomer.sonar.recordings.aris import beam_angles_deg
+from fathomer.sonar.recordings.formats.aris import beam_angles_deg
 from tests.sonar.recordings.samples import aris_file, aris_frame, brightest, echo
 
 

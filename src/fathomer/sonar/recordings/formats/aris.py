@@ -9,7 +9,7 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.sonar.recordings.fan import Fix
-from fathomer.sonar.recordings.pings import CUT_OFF, BadPing, PingFile, check_shape, checked_ping
+from fathomer.sonar.recordings.formats.pings import CUT_OFF, BadPing, PingFile, check_shape, checked_ping
 from fathomer.sonar.recordings.polar import Ping
 
 SIGNATURE = struct.pack("<I", 0x05464444)

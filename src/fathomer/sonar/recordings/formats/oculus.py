@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.sonar.recordings.oculus_messages import (
+from fathomer.sonar.recordings.formats.oculus_messages import (
     FULL_PING,
     HEADER_BYTES,
     MESSAGE_ID,
@@ -18,7 +18,7 @@ from fathomer.sonar.recordings.oculus_messages import (
     parse_ping,
     sonar_times_s,
 )
-from fathomer.sonar.recordings.pings import CUT_OFF, BadPing, PingFile
+from fathomer.sonar.recordings.formats.pings import CUT_OFF, BadPing, PingFile
 from fathomer.sonar.recordings.polar import Ping
 
 LOG_MAGIC = struct.pack("<I", 0x11223344)

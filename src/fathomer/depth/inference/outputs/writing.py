@@ -11,11 +11,17 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import prefetched
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
-from fathomer.depth.inference.colours import Range, preview, range_of, trusted_values
-from fathomer.depth.inference.frame_files import FRAME_FILES, Scales, png_steps_for, possible_names, require_room
-from fathomer.depth.inference.page import add_prediction
+from fathomer.depth.inference.outputs.colours import Range, preview, range_of, trusted_values
+from fathomer.depth.inference.outputs.frame_files import (
+    FRAME_FILES,
+    Scales,
+    png_steps_for,
+    possible_names,
+    require_room,
+)
+from fathomer.depth.inference.outputs.page import add_prediction
+from fathomer.depth.inference.outputs.summary import SUMMARY, TABLE, FolderSummary, FrameRow, Predictions
 from fathomer.depth.inference.result import UNFAMILIAR, Prediction
-from fathomer.depth.inference.summary import SUMMARY, TABLE, FolderSummary, FrameRow, Predictions
 from fathomer.io.files import IMAGE_SUFFIXES
 from fathomer.io.ledger import stamp
 from fathomer.io.results import Results, require_writable

@@ -13,7 +13,7 @@ from PIL import Image
 
 import fathomer
 from fathomer import InputError
-from fathomer.depth.inference import frame_files, writing
+from fathomer.depth.inference.outputs import frame_files, writing
 from fathomer.io.images import write_image
 from fathomer.io.sources import open_frames
 from tests.depth.inference.support import read_ply, relative_error

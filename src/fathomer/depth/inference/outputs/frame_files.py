@@ -12,8 +12,8 @@ from rich.filesize import decimal
 
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
-from fathomer.depth.inference.cloud import FACE, VERTEX, write_ply
-from fathomer.depth.inference.colours import Range, preview
+from fathomer.depth.inference.outputs.cloud import FACE, VERTEX, write_ply
+from fathomer.depth.inference.outputs.colours import Range, preview
 from fathomer.depth.inference.result import Prediction, Quantity
 from fathomer.io.images import write_image
 

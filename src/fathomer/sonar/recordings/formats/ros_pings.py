@@ -9,9 +9,9 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.io.bags import IMAGE_TYPES, Bag, BagImages, TopicSource, stamp_s
-from fathomer.sonar.recordings.oculus_messages import HEADER_BYTES, Header
+from fathomer.sonar.recordings.formats.oculus_messages import HEADER_BYTES, Header
+from fathomer.sonar.recordings.formats.ros_messages import DECODERS, DEFINITIONS, RAW_TYPE
 from fathomer.sonar.recordings.polar import Ping
-from fathomer.sonar.recordings.ros_messages import DECODERS, DEFINITIONS, RAW_TYPE
 
 _RAW_MESSAGES_TRIED = 50  # an Oculus that is switched on pings within this many
 

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.depth.inference.cloud import triangles
-from fathomer.depth.inference.colours import known_values
 from fathomer.depth.inference.measuring import COARSE_FACTOR, EDGE_SLOPE, TILT_SHARE
+from fathomer.depth.inference.outputs.cloud import triangles
+from fathomer.depth.inference.outputs.colours import known_values
 from fathomer.depth.inference.result import UNFAMILIAR, Prediction
 from fathomer.io.images import resize
 from fathomer.reports.page import Report, data_url

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fathomer.core.errors import InputError
-from fathomer.depth.inference.colours import Range, known_values
+from fathomer.depth.inference.outputs.colours import Range, known_values
 from fathomer.depth.inference.result import Prediction, Quantity, Unit
 from fathomer.io.csv_files import write_table
 from fathomer.io.files import write_json

@@ -8,10 +8,10 @@ from fathomer.io.bags import is_bag
 from fathomer.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, children
 from fathomer.io.frames import Frames, Source
 from fathomer.io.sources import open_frames
-from fathomer.sonar.recordings import aris, oculus, oculus_messages
-from fathomer.sonar.recordings.pings import PingFile
+from fathomer.sonar.recordings.formats import aris, oculus, oculus_messages
+from fathomer.sonar.recordings.formats.pings import PingFile
+from fathomer.sonar.recordings.formats.ros_pings import open_bag
 from fathomer.sonar.recordings.polar import Ping
-from fathomer.sonar.recordings.ros_pings import open_bag
 
 _READERS: dict[bytes, Callable[[Path], PingFile]] = {  # by the file's first bytes
     aris.SIGNATURE: aris.ArisFile,

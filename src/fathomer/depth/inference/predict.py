@@ -4,15 +4,15 @@ from collections.abc import Collection
 from typing import Any
 
 from fathomer.core.arrays import PathLike
-from fathomer.depth.inference.colours import SCALE_SAMPLES, Range
 from fathomer.depth.inference.loading import Model, load_model
-from fathomer.depth.inference.model import DepthModel
+from fathomer.depth.inference.one_eye.model import DepthModel
+from fathomer.depth.inference.one_eye.view import Views
 from fathomer.depth.inference.options import PredictOptions
+from fathomer.depth.inference.outputs.colours import SCALE_SAMPLES, Range
+from fathomer.depth.inference.outputs.summary import Predictions
+from fathomer.depth.inference.outputs.writing import Request, Run, write_run
 from fathomer.depth.inference.sources import OneEyeSource
 from fathomer.depth.inference.steadying import Steadier
-from fathomer.depth.inference.summary import Predictions
-from fathomer.depth.inference.view import Views
-from fathomer.depth.inference.writing import Request, Run, write_run
 from fathomer.runtime.engine import EngineName
 
 
@@ -33,7 +33,7 @@ def predict(
     """
     request, loaded = Request.of(out, save, colour_range, overwrite), load_model(model, engine)
     if not isinstance(loaded, DepthModel):
-        from fathomer.depth.inference.stereo_outputs import stereo
+        from fathomer.depth.inference.stereo import stereo
 
         return stereo(source, out, save, steady, colour_range, overwrite, loaded, **options)
     reading = PredictOptions.of(options)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.depth.data.simulated_scene import Scene, Surface, dot, unit
+from fathomer.depth.data.simulation.scene import Scene, Surface, dot, unit
 
 _LIGHT_REACH_MM = 60  # at this distance, the light has a strength of one
 _TARGET_RADIANCE = 0.26  # what automatic exposure aims for

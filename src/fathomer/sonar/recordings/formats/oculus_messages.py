@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.recordings.pings import BadPing, check_shape, checked_ping
+from fathomer.sonar.recordings.formats.pings import BadPing, check_shape, checked_ping
 from fathomer.sonar.recordings.polar import Ping
 
 MESSAGE_ID = b"SO"

@@ -11,12 +11,12 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import batched, prefetched
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
 from fathomer.depth.inference.folders import model_folder
+from fathomer.depth.inference.one_eye.view import View, Views, resolve_view
 from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, network_input, picture_maps, without_overlay
 from fathomer.depth.inference.sources import OneEyeSource
 from fathomer.depth.inference.steadying import Steadier
-from fathomer.depth.inference.view import View, Views, resolve_view
 from fathomer.io.frames import Frame
 from fathomer.io.images import as_images
 from fathomer.io.sources import Stream

@@ -8,7 +8,7 @@ import pytest
 
 import fathomer
 from fathomer import InputError
-from fathomer.depth.inference import pair_checks
+from fathomer.depth.inference.two_eyes import pair_checks
 from fathomer.io.images import as_image, write_image
 from tests.depth.inference.support import read_ply, relative_error
 from tests.support import eyes_of, raw_frames, write_eyes, write_opencv, write_video

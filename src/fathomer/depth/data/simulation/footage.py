@@ -8,8 +8,8 @@ import numpy as np
 from fathomer.core.arrays import Array, PathLike, Size
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
-from fathomer.depth.data.simulated_scene import Scene
-from fathomer.depth.data.simulated_scope import Eye, Scope
+from fathomer.depth.data.simulation.scene import Scene
+from fathomer.depth.data.simulation.scope import Eye, Scope
 from fathomer.depth.geometry.cameras import Pinhole, camera_matrix, ray_image
 from fathomer.io.files import write_json
 from fathomer.io.images import write_image

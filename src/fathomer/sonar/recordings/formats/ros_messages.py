@@ -7,8 +7,8 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.io.bags import message_pixels
-from fathomer.sonar.recordings.oculus_messages import Header, oculus_ping, parse_ping, unpack_rows
-from fathomer.sonar.recordings.pings import BadPing, check_shape, checked_ping
+from fathomer.sonar.recordings.formats.oculus_messages import Header, oculus_ping, parse_ping, unpack_rows
+from fathomer.sonar.recordings.formats.pings import BadPing, check_shape, checked_ping
 from fathomer.sonar.recordings.polar import Ping
 
 RAW_TYPE = "apl_msgs/msg/RawData"

@@ -1,0 +1,1 @@
+"""Simulated stereo endoscopy with exact depth."""

@@ -1,0 +1,1 @@
+"""Depth from one eye, with a trained model."""

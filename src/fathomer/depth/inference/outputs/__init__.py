@@ -1,0 +1,1 @@
+"""A prediction as files, pictures and a page."""

@@ -1,0 +1,1 @@
+"""Depth from both eyes: from users' footage and arrays to the matcher in `depth.two_eyes`, and back."""

@@ -1,0 +1,1 @@
+"""The sonars' own files and ROS messages. `table` lists them."""
