@@ -1,5 +1,6 @@
 import tracemalloc
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -54,6 +55,13 @@ def test_baselines_prefer_a_patch_to_another(name, patches):
     matcher = fathomer.load_matcher(name)
     same, other = matcher.score(patches[0], patches[0]), matcher.score(patches[0], patches[0][::-1, ::-1].copy())
     assert same.raw.mean() > other.raw.mean() + 0.3 and same.probability.mean() > other.probability.mean()
+
+
+def test_band_pass_is_the_correlation_of_a_difference_of_gaussians(patches):
+    a, b = patches[:, 0].astype(np.float32)
+    bands = [(cv2.GaussianBlur(one, (0, 0), 3) - cv2.GaussianBlur(one, (0, 0), 12)).ravel() for one in (a, b)]
+    raw = fathomer.load_matcher("band-pass").score(*patches[:, :1]).raw
+    assert raw[0] == pytest.approx(np.corrcoef(bands)[0, 1], abs=1e-4)
 
 
 @pytest.mark.parametrize("models", [["bundled"], ["band-pass"], ["bundled", "orb"]])

@@ -11,7 +11,7 @@ from fathomer.sonar.evaluation.metrics import RocCurve
 from fathomer.sonar.matching.scores import Scores
 
 _LEGEND_LETTERS = 40  # of the end of a name, which for a folder is the part that differs
-_CAPTION_LETTERS = 11
+_CAPTION_LETTERS = 12
 
 
 def roc_picture(labels: Array, scores: Mapping[str, Array]) -> Array:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
@@ -62,6 +61,8 @@ def chained(frames: int, links: Sequence[Link]) -> Array:
 
     The tree takes the links in their order, so a loop closure counts only where nothing earlier joins its frames.
     """
+    from scipy.cluster.hierarchy import DisjointSet  # slow to load, and a search never needs it
+
     joined = DisjointSet(range(frames))
     neighbours: list[list[tuple[int, Array]]] = [[] for _ in range(frames)]
     for link in links:

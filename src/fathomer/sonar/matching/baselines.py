@@ -13,6 +13,7 @@ from fathomer.sonar.bundle import BASELINE_CALIBRATIONS
 from fathomer.sonar.details import Logistic, SonarDetails
 from fathomer.sonar.matching.members import Member
 from fathomer.sonar.matching.scores import Sampling, Scores
+from fathomer.sonar.patches import PATCH
 
 _KEYPOINTS = 100  # at most, in a patch
 _RATIO_TEST = 0.8  # Lowe's: a keypoint's best match must be this much nearer than its second best
@@ -33,12 +34,15 @@ class Baseline(Member):
 class Correlation(Baseline):
     """The correlation coefficient of two patches' pixels."""
 
-    def filtered(self, patch: Array) -> Array:
-        """What is correlated, of a float patch."""
-        return patch
+    def filtered(self, patches: Array) -> Array:
+        """What is correlated, of some float patches."""
+        return patches
+
+    def pairs_at_once(self, sampling: Sampling) -> int:
+        return 8  # these features are long, and more would not stay in the processor's cache
 
     def features(self, patches: Array) -> Array:
-        values = np.array([self.filtered(patch.astype(np.float32)).ravel() for patch in patches])
+        values = self.filtered(patches.astype(np.float32)).reshape(len(patches), -1)
         values -= values.mean(axis=1, keepdims=True)
         return values / (np.linalg.norm(values, axis=1, keepdims=True) + 1e-3)
 
@@ -49,11 +53,17 @@ class Correlation(Baseline):
         return self.scores_of(first @ second.T)
 
 
+def _blurred(patches: Array, sigma_px: int) -> Array:
+    """OpenCV's Gaussian blur of each patch, as two matrix products, which are quicker for so wide a kernel."""
+    along_rows = cv2.GaussianBlur(np.eye(PATCH, dtype=np.float32), ksize=(8 * sigma_px + 1, 1), sigmaX=sigma_px)
+    return along_rows.T @ patches @ along_rows
+
+
 class BandPassCorrelation(Correlation):
     """Correlation without the speckle and the overall brightness."""
 
-    def filtered(self, patch: Array) -> Array:
-        return cv2.GaussianBlur(patch, (0, 0), sigmaX=3) - cv2.GaussianBlur(patch, (0, 0), sigmaX=12)
+    def filtered(self, patches: Array) -> Array:
+        return _blurred(patches, sigma_px=3) - _blurred(patches, sigma_px=12)
 
 
 class Keypoints(Baseline):
