@@ -10,11 +10,11 @@ import pytest
 import fathomer
 from fathomer import InputError
 from fathomer.io.images import resize, write_image
-from fathomer.sonar import find, open_recording
+from fathomer.sonar import Fan, Odometry, find, open_recording
 from fathomer.sonar.data.simulation import Seabed, loop_poses
 from fathomer.sonar.patches import cut
-from fathomer.sonar.search import following
 from fathomer.sonar.search.candidates import CandidateFinder
+from fathomer.sonar.search.following import Follower
 from fathomer.sonar.search.query import Example, Query
 
 POSES = loop_poses(80)
@@ -94,7 +94,8 @@ def test_the_odometry_follows_an_object_through_a_frame_that_hides_it(fans, want
 
 
 def test_navigation_joins_sightings_that_the_odometry_cannot(survey, wanted, monkeypatch):
-    monkeypatch.setattr(following, "_coarser", lambda fan: replace(fan, image=np.sign(fan.image)))  # nothing to follow
+    update = Odometry.update
+    monkeypatch.setattr(Odometry, "update", lambda self, fan: update(self, replace(fan, image=np.sign(fan.image))))
     alone = find(3, survey, box=wanted["box"], frames="2:5")
     navigated = find(3, survey, box=wanted["box"], frames="2:5", navigation=survey / "poses.csv")
     assert (alone.targets[0].views, navigated.targets[0].views) == (1, 3)
@@ -202,3 +203,12 @@ def test_a_frame_without_a_box_gets_a_page_to_draw_one_on(survey, tmp_path):
     with pytest.raises(InputError, match=r"draw on .*pick-a-box\.html"):
         find(5, survey, tmp_path)
     assert '"first": 5' in (tmp_path / "pick-a-box.html").read_text()
+
+
+def test_the_odometry_rests_on_frames_that_are_no_sequence(monkeypatch):
+    update, tried = Odometry.update, []
+    monkeypatch.setattr(Odometry, "update", lambda self, fan: tried.append(self.quick) or update(self, fan))
+    noise = np.random.default_rng(0).integers(1, 256, (50, 100, 100), np.uint8)
+    follower = Follower()
+    assert len(list(follower.passing((None, Fan(image, (50, 99), 1.0, "px")) for image in noise))) == 50
+    assert follower.course.segments == list(range(50)) and tried == [True] * 7

@@ -124,7 +124,7 @@ class Odometry:
             raise InputError("matcher and quick", "only the slow searches use a matcher", "Leave one of them out")
         self._fans = FanMaker(**options)
         self._places = None if matcher is None else PlaceMatcher(matcher)
-        self._quick = quick
+        self.quick = quick  # it may be changed between pings
         self._pattern = SensorPattern()
         self._recent: deque[_Ping] = deque(maxlen=_LOOK_BACK)
         self._last_learned: Step | None = None
@@ -170,7 +170,7 @@ class Odometry:
                 yield earlier, _USUAL_RANGE_CHANGE
         for earlier in reversed(self._recent):
             yield earlier, _FAINT
-        if self._quick:
+        if self.quick:
             return
         for earlier in references:
             yield earlier, _SPARSE

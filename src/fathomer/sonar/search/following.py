@@ -1,38 +1,20 @@
 """Following the sonar through a recording, so that a place in one frame can be found in the next."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import cv2
-
-from fathomer.core.arrays import Array, size_of
+from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.odometry import Odometry
 from fathomer.sonar.mapping.placement.tracking import as_pose, measured_link
 from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import make_poses
 from fathomer.sonar.mapping.sequence import FrameRecord
-from fathomer.sonar.patches import resize_fan
 from fathomer.sonar.recordings.fan import Fan
 
-# A failed registration takes far longer than a search, and a folder of unrelated frames has nothing else. So after
+# A failed registration takes longer than a search, and a folder of unrelated frames has nothing else. So after
 # each failure in a row the odometry rests for this many frames. One bad frame costs no rest.
 _RESTS = (0, 8, 32, 64)
-_LEAST_HALVED_AREA_PX = 20_000  # a smaller fan has too little to register
-
-
-def _coarser(fan: Fan) -> Fan:
-    """A fan at half its resolution, unless it is small. That is enough to follow an object, and takes half the time."""
-    if cv2.countNonZero(fan.image) < 4 * _LEAST_HALVED_AREA_PX:
-        return fan
-    width, height = (side // 2 for side in size_of(fan.image))
-    sector = fan.sector and fan.sector._replace(near_px=fan.sector.near_px / 2, far_px=fan.sector.far_px / 2)
-    return replace(
-        fan,
-        image=resize_fan(fan.image[: 2 * height, : 2 * width], (width, height)),
-        apex_px=((fan.apex_px[0] - 0.5) / 2, (fan.apex_px[1] - 0.5) / 2),
-        unit_per_px=2 * fan.unit_per_px,
-        sector=sector,
-    )
+_JOINS_OF_A_SEQUENCE = 2  # until so many frames have joined, the odometry's slow searches are left out
 
 
 @dataclass
@@ -58,7 +40,7 @@ class Follower:
         self._odometry: Odometry | None = None
         self._odometry_start = 0  # the frame that it was given first
         self._segment_starts: dict[int, int] = {}  # by the odometry's own number
-        self._failures = self._frames_to_rest = 0
+        self._joins = self._failures = self._frames_to_rest = 0
 
     def passing(self, frames: Iterable[tuple[FrameRecord, Fan]]) -> Iterator[tuple[FrameRecord, Fan]]:
         """The same frames, each once it has its pose."""
@@ -75,12 +57,13 @@ class Follower:
             return frame, make_poses(0j, 0.0)
         if self._odometry is None:
             self._odometry, self._odometry_start, self._segment_starts = Odometry(quick=True), frame, {}
-        step, start = self._odometry.update(_coarser(fan)), self._odometry_start
+        step, start = self._odometry.update(fan), self._odometry_start
         for link in step.links:
             self.course.links.append(measured_link(start + link.start, start + link.end, link.motion, link.covariance))
         segment = self._segment_starts.setdefault(step.segment, frame)
         if step.ok:
-            self._failures = 0
+            self._joins, self._failures = self._joins + 1, 0
+            self._odometry.quick = self._joins < _JOINS_OF_A_SEQUENCE
         elif step.index > 0:
             self._rest()
         return segment, as_pose(step.pose)
@@ -89,4 +72,4 @@ class Follower:
         self._frames_to_rest = _RESTS[min(self._failures, len(_RESTS) - 1)]
         self._failures += 1
         if self._frames_to_rest:
-            self._odometry = None
+            self._odometry, self._joins = None, 0
