@@ -93,7 +93,7 @@ def test_the_picture_replaces_no_input_and_no_file_of_the_users(tmp_path):
 
 
 def test_the_command_prints_the_motion_and_takes_a_stored_model(survey, cli):
-    stored = Path(__file__).parents[2] / "stored" / "descriptors-v1"
+    stored = Path(__file__).parents[3] / "stored" / "descriptors-v1"
     frames = survey / "00000.png", survey / "00001.png"
     printed = cli("sonar", "register", *frames, "--model", stored, "--no-report", "--json").json
     assert printed["ok"] and printed["unit"] == "m" and printed["forward"] == pytest.approx(0.63, abs=0.01)
