@@ -70,7 +70,9 @@ def test_depth_commands(cli, footage, depth_model, tmp_path):
     )
     swapped = cli("depth", "check", write_eyes(tmp_path, [pair[::-1] for pair in eyes_of(footage)[:2]]), "--json")
     assert swapped.status == 2 and not swapped.json["ok"] and swapped.json["disparity_px"][1] < 0
-    assert "mae_mm" in cli("depth", "evaluate", depth_model, footage, "--frames", ":2", "--out", "e").out
+    assert (
+        "Mean absolute error, mm" in cli("depth", "evaluate", depth_model, footage, "--frames", ":2", "--out", "e").out
+    )
     assert "fathomer depth evaluate" in Path("e/report.html").read_text()
     assert cli("depth", "predict", depth_model, footage / "left", "--out", "o", "--range", "20:90", "--json").json[
         "colour_range"

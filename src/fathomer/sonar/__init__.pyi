@@ -12,12 +12,15 @@ from .mapping.odometry import Step as Step
 from .mapping.registration.pairwise import Registration as Registration
 from .mapping.registration.register import register as register
 from .matching.matcher import Matcher as Matcher
-from .matching.members import Scores as Scores
+from .matching.scores import Scores as Scores
 from .recordings.convert import convert as convert
 from .recordings.fan import Fan as Fan
 from .recordings.recording import FanMaker as FanMaker
 from .recordings.recording import as_fan as as_fan
 from .recordings.recording import open_recording as open_recording
 from .search.find import find as find
+from .search.results import Hit as Hit
+from .search.results import Search as Search
+from .search.results import Target as Target
 from .training.train import train as train
 from .training.tuning import tune as tune
