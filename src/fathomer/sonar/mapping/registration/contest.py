@@ -107,7 +107,7 @@ class FramePair:
         """Whether the winner is pinned in every direction, and neither chance nor a look-alike explains it."""
         if outcome.evidence < max(attempt.least_evidence, attempt.least_lead * outcome.rival_evidence):
             return False
-        levels = [self.details(outcome.motion.scale, side_px) for side_px in attempt.weighed_px]
+        levels = self._levels(outcome.motion, attempt)
         if _mean_over(levels, weakest_evidence, outcome.motion) < _WEAKEST_SHARE * attempt.least_evidence:
             return False
         if outcome.evidence >= _BEYOND_ONE_LOOK_ALIKE:
@@ -116,17 +116,24 @@ class FramePair:
 
     def weighed(self, motion: Motion, attempt: Attempt) -> Candidate:
         """A motion moved to the top of its peak, with the evidence for it."""
-        levels = [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
-        for a, b in levels:
+        for a, b in self._levels(motion, attempt):
             motion = climb(a, b, motion, free_scale=attempt.finds_scale)
+        return self.judged(motion, attempt)
+
+    def judged(self, motion: Motion, attempt: Attempt) -> Candidate:
+        """A motion with its evidence, of which little is left if marks that are fixed to the sensor explain it."""
+        levels = self._levels(motion, attempt)
         found = _mean_over(levels, evidence, motion)
         for_no_motion = _mean_over(levels, evidence, Motion(scale=motion.scale))
-        # Marks that are fixed to the sensor fit best under no motion, so they cannot explain a motion that beats it.
+        # Such marks fit best under no motion, so they cannot explain a motion that beats it.
         if found < _LEAD_OVER_NO_MOTION * for_no_motion:
             unmarked = self._unmarked_evidence(motion)
             if unmarked < _LEAST_UNMARKED_EVIDENCE:
                 return Candidate(min(found, unmarked), motion)
         return Candidate(found, motion)
+
+    def _levels(self, motion: Motion, attempt: Attempt) -> list[tuple[Detail, Detail]]:
+        return [self.details(motion.scale, side_px) for side_px in attempt.weighed_px]
 
     def _unmarked_evidence(self, motion: Motion) -> float:
         """The evidence from the quiet parts of the frames alone.

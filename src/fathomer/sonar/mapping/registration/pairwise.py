@@ -149,6 +149,8 @@ def _refined(pair: FramePair, outcome: Outcome, prior: Prior, attempt: Attempt) 
     disagreement_px = pair.gap_px(motion, aligned)
     if disagreement_px < _LONGEST_REFINEMENT_PX:
         motion = aligned
+    if has_ringing and pair.judged(motion, attempt).evidence < attempt.least_evidence / 2:
+        return _refusal(pair, outcome)  # without the ringing to hold it, the motion has slid away
     covariance = motion_covariance(a, motion, speckle_covariance, outcome.evidence, disagreement_px, is_rescaled)
     if covariance is None:
         return _refusal(pair, outcome)
