@@ -10,7 +10,7 @@ from common import data, header, row, run_python, scratch
 
 import fathomer
 from fathomer.sonar import mosaic, open_recording
-from fathomer.sonar.data.simulated_sonar import with_grid
+from fathomer.sonar.data.simulation.sensor import with_grid
 from fathomer.sonar.mapping.poses import between, make_poses, map_from_pixels, on_map
 from fathomer.sonar.mapping.rigid import moved
 

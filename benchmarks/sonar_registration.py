@@ -15,8 +15,8 @@ from scipy.stats import chi2
 from sonar_peers import fourier, sift
 
 from fathomer.sonar import Motion, Odometry, as_fan, open_recording, register
-from fathomer.sonar.data.simulated_sonar import GEOMETRY, SimulatedSonar, with_grid
-from fathomer.sonar.data.simulation import Seabed, SonarPose, loop_poses
+from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose, loop_poses
+from fathomer.sonar.data.simulation.sensor import GEOMETRY, SimulatedSonar, with_grid
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.registration.raster import fan_from_axes
 from fathomer.sonar.mapping.rigid import moved

@@ -16,9 +16,9 @@ from fathomer.runtime.model_folder import MANIFEST, WEIGHTS, ModelFolder, save_m
 from fathomer.sonar.bundle import BUNDLED
 from fathomer.sonar.data.options import ArrayKeys
 from fathomer.sonar.data.pairs import PairSet
-from fathomer.sonar.data.simulated_scenes import SCENES
-from fathomer.sonar.data.simulated_sonar import SimulatedSonar
-from fathomer.sonar.data.simulation import Seabed, loop_poses
+from fathomer.sonar.data.simulation.recordings import Seabed, loop_poses
+from fathomer.sonar.data.simulation.scenes import SCENES
+from fathomer.sonar.data.simulation.sensor import SimulatedSonar
 from fathomer.sonar.data.sources import scoring_pairs
 from fathomer.sonar.details import PLACE_GRAPH, Logistic
 from fathomer.sonar.matching.baselines import BASELINES

@@ -1,5 +1,5 @@
-from .data.simulation import simulate_labelled as simulate_labelled
-from .data.simulation import simulate_survey as simulate_survey
+from .data.simulation.recordings import simulate_labelled as simulate_labelled
+from .data.simulation.recordings import simulate_survey as simulate_survey
 from .data.sources import make_pairs as make_pairs
 from .evaluation.evaluate import evaluate as evaluate
 from .mapping.mosaics.maps import Mosaic as Mosaic

@@ -3,8 +3,8 @@ import pytest
 
 from fathomer.core.errors import InputError
 from fathomer.sonar import open_recording, register, simulate_survey
-from fathomer.sonar.data.simulated_sonar import SimulatedSonar
-from fathomer.sonar.data.simulation import Seabed, SonarPose
+from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose
+from fathomer.sonar.data.simulation.sensor import SimulatedSonar
 
 
 def test_artefacts_are_the_same_in_every_ping_wherever_it_is():

@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 
 from fathomer.sonar import Motion
-from fathomer.sonar.data.simulated_sonar import SimulatedSonar
-from fathomer.sonar.data.simulation import Seabed
+from fathomer.sonar.data.simulation.recordings import Seabed
+from fathomer.sonar.data.simulation.sensor import SimulatedSonar
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.rigid import moved
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fathomer.sonar import Motion, Odometry, open_recording
-from fathomer.sonar.data.simulated_sonar import GEOMETRY, SimulatedSonar
-from fathomer.sonar.data.simulation import loop_poses
+from fathomer.sonar.data.simulation.recordings import loop_poses
+from fathomer.sonar.data.simulation.sensor import GEOMETRY, SimulatedSonar
 from tests.sonar.mapping.simulated import FLAWED, fans, gap, pings, true_motion
 
 POSES = loop_poses(80)[:10]

@@ -4,7 +4,7 @@ import pytest
 
 import fathomer
 from fathomer.runtime.engine import torch_graph
-from fathomer.sonar.data.simulation import Seabed, SonarPose
+from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose
 from fathomer.sonar.matching.baselines import BASELINES
 from fathomer.sonar.matching.evidence import measure_evidence
 from fathomer.sonar.networks.evidence import EvidenceNetwork

@@ -11,7 +11,7 @@ import fathomer
 from fathomer import InputError
 from fathomer.io.images import resize, write_image
 from fathomer.sonar import Fan, Odometry, find, open_recording
-from fathomer.sonar.data.simulation import Seabed, loop_poses
+from fathomer.sonar.data.simulation.recordings import Seabed, loop_poses
 from fathomer.sonar.patches import cut
 from fathomer.sonar.search.candidates import CandidateFinder
 from fathomer.sonar.search.following import Follower

@@ -3,7 +3,7 @@ import torch
 
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.bundle import model_path
-from fathomer.sonar.data.simulation import Seabed, SonarPose
+from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose
 from fathomer.sonar.networks.build import load_network
 from fathomer.sonar.networks.filters import half_size
 from fathomer.sonar.networks.places import Places

@@ -16,7 +16,7 @@ from fathomer.runtime.export import Exportable
 from fathomer.runtime.graphs import GraphSpec
 from fathomer.runtime.model_folder import SAMPLES, ModelFolder
 from fathomer.sonar.data.options import TrainingDataOptions
-from fathomer.sonar.data.simulation import Seabed, SonarPose
+from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose
 from fathomer.sonar.data.sources import training_pairs
 from fathomer.sonar.matching.evidence import row_weights
 from fathomer.sonar.matching.loading import network_member, torch_module

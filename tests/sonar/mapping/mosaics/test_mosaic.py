@@ -12,8 +12,8 @@ import pytest
 import fathomer
 from fathomer import InputError
 from fathomer.sonar import mosaic, open_recording
-from fathomer.sonar.data.simulated_sonar import with_grid
-from fathomer.sonar.data.simulation import loop_poses
+from fathomer.sonar.data.simulation.recordings import loop_poses
+from fathomer.sonar.data.simulation.sensor import with_grid
 from tests.sonar.recordings.samples import aris_file, aris_frame
 
 TRUTH = loop_poses(80)[:8]

@@ -1,7 +1,7 @@
 import numpy as np
 
-from fathomer.sonar.data.simulated_sonar import SimulatedSonar
-from fathomer.sonar.data.simulation import SonarPose
+from fathomer.sonar.data.simulation.recordings import SonarPose
+from fathomer.sonar.data.simulation.sensor import SimulatedSonar
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.patches import blur
 from tests.sonar.mapping.simulated import fans

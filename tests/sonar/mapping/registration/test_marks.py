@@ -1,7 +1,7 @@
 import numpy as np
 
-from fathomer.sonar.data.simulated_sonar import with_grid
-from fathomer.sonar.data.simulation import SonarPose
+from fathomer.sonar.data.simulation.recordings import SonarPose
+from fathomer.sonar.data.simulation.sensor import with_grid
 from fathomer.sonar.mapping.registration.marks import without_drawing
 from tests.sonar.mapping.simulated import fans
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from fathomer.sonar import FanMaker, Motion
-from fathomer.sonar.data.simulated_sonar import GEOMETRY, SimulatedSonar, with_grid
-from fathomer.sonar.data.simulation import SonarPose
+from fathomer.sonar.data.simulation.recordings import SonarPose
+from fathomer.sonar.data.simulation.sensor import GEOMETRY, SimulatedSonar, with_grid
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.registration.pairwise import register_features

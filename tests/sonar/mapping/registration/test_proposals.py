@@ -1,5 +1,5 @@
 import fathomer
-from fathomer.sonar.data.simulation import SonarPose
+from fathomer.sonar.data.simulation.recordings import SonarPose
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.registration.features import FrameFeatures
 from fathomer.sonar.mapping.registration.proposals import PlaceMatcher

@@ -11,8 +11,8 @@ import fathomer
 from fathomer.core.errors import InputError
 from fathomer.io.images import write_image
 from fathomer.sonar import Motion, as_fan, register
-from fathomer.sonar.data.simulated_sonar import GEOMETRY, SimulatedSonar
-from fathomer.sonar.data.simulation import SonarPose
+from fathomer.sonar.data.simulation.recordings import SonarPose
+from fathomer.sonar.data.simulation.sensor import GEOMETRY, SimulatedSonar
 from fathomer.sonar.mapping.rigid import moved, turn_about
 from tests.sonar.mapping.simulated import fans, gap, pings, true_motion
 

@@ -14,8 +14,8 @@ from fathomer.io.csv_files import write_table
 from fathomer.io.files import write_json
 from fathomer.io.images import write_image
 from fathomer.io.results import Results
-from fathomer.sonar.data.simulated_scenes import CELL_M, SCENES, WORLD_M, SceneName
-from fathomer.sonar.data.simulated_sonar import ALTITUDE_M, BEAMS, BINS, FAR_M, FOV_DEG, NEAR_M, SimulatedSonar
+from fathomer.sonar.data.simulation.scenes import CELL_M, SCENES, WORLD_M, SceneName
+from fathomer.sonar.data.simulation.sensor import ALTITUDE_M, BEAMS, BINS, FAR_M, FOV_DEG, NEAR_M, SimulatedSonar
 from fathomer.sonar.recordings.fan import Fan
 from fathomer.sonar.recordings.frame_table import TABLE_NAME, table_row, write_rows
 

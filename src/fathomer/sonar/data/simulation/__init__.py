@@ -1,0 +1,1 @@
+"""A simulated forward-looking sonar over seabeds and harbours, with exact poses."""
