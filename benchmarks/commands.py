@@ -58,6 +58,7 @@ CASES = [
         "{data} --out {out} --trials 1 --steps {steps}",
         "depth.tune('{data}', '{out}', trials=1, steps={steps})",
     ),
+    Case("depth stereo", "both-eyes.mp4", "{data} --out {out}", "depth.stereo('{data}', '{out}')"),
     Case("depth predict", "video.mp4", "{model} {data} --out {out}", "depth.predict('{model}', '{data}', '{out}')"),
     Case("depth evaluate", "stereo", "{model} {data} --out {out}", "depth.evaluate('{model}', '{data}', '{out}')"),
     Case("sonar pairs", "labelled", "{data} --out {out}.h5", "sonar.make_pairs('{data}', '{out}.h5')"),
@@ -103,10 +104,15 @@ def film_board(folder, views):
 
 def make_inputs(folder, scale):
     stereo = fathomer.depth.simulate_stereo(folder / "stereo", scale, 8)
-    frames = [cv2.resize(as_image(file), (1280, 1024)) for file in sorted(stereo.glob("left/*.png"))[:8]]
-    with video_writer(folder / "video.mp4", 25) as append:
-        for number in range(30 * scale):
-            append(frames[number % 8])
+    lefts, rights = (
+        [cv2.resize(as_image(file), (1280, 1024)) for file in sorted(stereo.glob(f"{eye}/*.png"))[:8]]
+        for eye in ("left", "right")
+    )
+    side_by_side = [np.hstack(pair) for pair in zip(lefts, rights, strict=True)]
+    for name, frames in (("video.mp4", lefts), ("both-eyes.mp4", side_by_side)):
+        with video_writer(folder / name, 25) as append:
+            for number in range(30 * scale):
+                append(frames[number % 8])
     film_board(folder / "board", 8 * scale)
     fathomer.sonar.make_pairs(fathomer.sonar.simulate_labelled(folder / "labelled", 20 * scale), folder / "pairs.h5")
     fathomer.sonar.simulate_survey(folder / "survey", 12 * scale, share_of_loop=0.1 * scale)
@@ -152,6 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", help="commands to time, such as 'depth predict'")
     parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
+    parser.add_argument("--skip", nargs="*", default=[], help="commands to leave out")
     parser.add_argument("--against", help="the src folder of another version")
     options = parser.parse_args()
     with scratch() as root:
@@ -164,7 +171,7 @@ def main():
         else:
             header("command", "input", "command, s", "Python, s", "floor, s", "command over floor", "peak, MB")
         for case in CASES:
-            if not options.only or case.name in options.only:
+            if case.name in (options.only or [case.name]) and case.name not in options.skip:
                 for scale in case.scales:
                     time_case(case, scale, root, options)
 

@@ -43,13 +43,13 @@ def bundled_member():
     return fathomer.load_matcher().members[0]
 
 
-def padded_fans(data):
-    import numpy as np
+def two_eye_matcher():
+    from functools import partial
 
-    import fathomer
+    from fathomer.depth.two_eyes.matcher import match_eyes
+    from fathomer.depth.two_eyes.settings import bundled_settings
 
-    for fan in fathomer.sonar.open_recording(data):
-        yield np.pad(fan.image, [(0, -side % 8) for side in fan.image.shape])
+    return partial(match_eyes, settings=bundled_settings())
 
 
 def preset_network_settings(pipeline, preset):
@@ -142,15 +142,31 @@ def depth_predict(data, model, out, **_):
     write_depth_and_video(predicted(), out)
 
 
+def depth_stereo(data, out, **_):
+    import numpy as np
+
+    match = two_eye_matcher()
+
+    def matched():
+        for frame in frames(data):
+            left, right = (np.ascontiguousarray(eye) for eye in np.hsplit(frame, 2))
+            match(left, right)
+            yield left
+
+    write_depth_and_video(matched(), out)
+
+
 def depth_evaluate(data, model, **_):
     from fathomer.depth.evaluation.metrics import ssim_map
     from fathomer.depth.matching import sgbm
 
     loaded, network_input = depth_model_and_input(model)
+    match = two_eye_matcher()
     for pair in stereo_pairs(data):
         loaded.graph(network_input)
+        match(*pair)
         sgbm(*pair)
-        for _ in ("model", "constant", "sgbm"):
+        for _ in ("model", "stereo", "constant", "sgbm"):
             ssim_map(*pair)
 
 
@@ -204,27 +220,33 @@ def sonar_convert(data, out, **_):
         cv2.imwrite(out.with_suffix(".png"), fan.image)
 
 
+def followed_fans(data, **options):
+    import fathomer
+
+    odometry = fathomer.sonar.Odometry(**options)
+    for fan in fathomer.sonar.open_recording(data):
+        odometry.update(fan)
+        yield fan.image
+
+
 def sonar_find(data, **_):
+    import numpy as np
+
     graph = bundled_member().graph("maps.onnx")
-    for fan in padded_fans(data):
-        graph(fan[None])
+    for fan in followed_fans(data, quick=True):
+        graph(np.pad(fan, [(0, -side % 8) for side in fan.shape])[None])
 
 
 def sonar_register(data, **_):
-    graph = bundled_member().graph("places.onnx")
-    for fan in padded_fans(data):
-        graph(fan[None])
+    list(followed_fans(data))
 
 
 def sonar_mosaic(data, **_):
     import cv2
     import numpy as np
-    import scipy.optimize  # noqa: F401
+    import scipy.sparse.linalg  # noqa: F401
 
-    graph = bundled_member().graph("places.onnx")
-    for fan in padded_fans(data):
-        places = graph(fan[None])[0][0].reshape(32, -1)[:, ::2]
-        (places[:, ::9].T @ places).argmax(1)
+    for fan in followed_fans(data):
         cv2.warpAffine(np.dstack([fan, fan]).astype("float32"), np.eye(2, 3), (800, 800))
 
 
