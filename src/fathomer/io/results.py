@@ -108,7 +108,7 @@ class Results:
         inputs: Iterable[object],
         files: Collection[str] = (),
         frames: Mapping[str, Collection[str]] | None = None,
-        siblings: Callable[[str], Iterable[str]] = lambda frame: (),
+        siblings: Callable[[str], Iterable[str]] | None = None,
         series: str | None = None,
         exclusive: bool = False,
         is_data: bool = False,
@@ -286,7 +286,9 @@ class Results:
 
     def _delete_stale_files_of(self, frame: str, but: str) -> None:
         self._delete(entry for entry in self._older.pop(frame, []) if entry.name != but)
-        for name in self._siblings(frame) if self.overwrite else ():
+        if self._siblings is None or not self.overwrite:
+            return
+        for name in self._siblings(frame):
             path = self.folder / name
             is_input = path in self._inputs or self._inputs.lie_above(path)
             if name != but and name not in self._current and path.is_file() and not is_input:
