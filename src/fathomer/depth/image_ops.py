@@ -5,6 +5,7 @@ on one frame's arrays with `OPENCV`. An export traces the same rules on a batch 
 `inference.torch_ops.TorchOps`. So a rule counts its axes from the end, and never branches on a pixel's value.
 """
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import cv2
@@ -54,6 +55,9 @@ class ImageOps(Protocol):
 
     def interpolate(self, values: Image | Map, size: Size) -> Any:
         """Resize bilinearly."""
+
+    def interpolate_all(self, maps: Sequence[Map], size: Size) -> Sequence[Map]:
+        """New maps of one size, each resized bilinearly. They may be changed in place."""
 
     def repeat(self, levels: Map, size: Size) -> Map:
         """Resize a mask, or a map of whole numbers from 0 to 255, by repeating its pixels."""
@@ -106,6 +110,14 @@ class OpenCvOps:
 
     def interpolate(self, values: Array, size: Size) -> Array:
         return values if size_of(values) == size else cv2.resize(values, size, interpolation=cv2.INTER_LINEAR)
+
+    def interpolate_all(self, maps: Sequence[Array], size: Size) -> Sequence[Array]:
+        # The allocator reuses one large block from frame to frame. It hands several smaller ones back to the system,
+        # and getting their pages again takes a quarter of a prediction's time.
+        block = np.empty((len(maps), size[1], size[0]), np.float32)
+        for values, resized in zip(maps, block, strict=True):
+            cv2.resize(np.asarray(values, np.float32), size, dst=resized, interpolation=cv2.INTER_LINEAR)
+        return list(block)
 
     def repeat(self, levels: Array, size: Size) -> Array:
         width, height = size

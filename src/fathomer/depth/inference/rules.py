@@ -52,15 +52,16 @@ def network_input(picture: Image, calibration: Calibration | None, size: Size, o
 
 
 def picture_maps(estimate: Estimate, hidden: Map, calibration: Calibration | None, ops: ImageOps = OPENCV) -> Maps:
-    """An estimate, which is used up, in the pixels of the given picture. Those are the pixels of the mask `hidden`."""
+    """An estimate in the pixels of the given picture. Those are the pixels of the mask `hidden`."""
     size = ops.size(hidden)
-    disparity = ops.interpolate(_unrectified(estimate.disparity, calibration, ops), size)
-    uncertainty = ops.interpolate(_unrectified(estimate.deviation, calibration, ops), size)
+    own_disparity, deviation = (_unrectified(values, calibration, ops) for values in estimate)
     if calibration is None:
+        disparity, uncertainty = ops.interpolate_all([own_disparity, deviation], size)
         return Maps(disparity, None, ops.hide(uncertainty, hidden))
 
     rig, zoom = calibration.rig, size[0] / calibration.size[0]
-    parallax = disparity + rig.disparity_offset_px * zoom
+    disparity, uncertainty, parallax = ops.interpolate_all([own_disparity, deviation, own_disparity], size)
+    parallax += rig.disparity_offset_px * zoom
     parallax = ops.hide(parallax, hidden | (parallax <= 0))  # such rays do not meet in front of the rig
     uncertainty /= parallax  # depth and parallax have the same relative error
     # Working in place spares arrays of the picture's size, which take longer to allocate than to compute.

@@ -1,5 +1,7 @@
 """`ImageOps` on batches of tensors, in operators that any ONNX engine has."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -64,6 +66,9 @@ class TorchOps:
         if values.ndim == 3:
             return functional.interpolate(values[:, None], (height, width), mode="bilinear")[:, 0]
         return _rounded(functional.interpolate(values, (height, width), mode="bilinear"))
+
+    def interpolate_all(self, maps: Sequence[Tensor], size: Size) -> Sequence[Tensor]:
+        return [self.interpolate(values, size) for values in maps]
 
     def repeat(self, levels: Tensor, size: Size) -> Tensor:
         width, height = size
