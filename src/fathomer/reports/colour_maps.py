@@ -1,5 +1,7 @@
 """Depth and disparity in colour, with a scale bar."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -31,6 +33,7 @@ def colourise(values: Array, low: float, high: float, unit: str, near_is_low: bo
     return picture
 
 
+@lru_cache(maxsize=4)
 def _scale_bar(width: int, low: float, high: float, unit: str, near_is_low: bool) -> Array:
     """A ramp of the colours from `low` to `high` in its upper half, and labels in its lower."""
     scale = float(np.clip(width / _WIDTH_AT_FULL_TEXT_PX, *_TEXT_SCALES))
