@@ -18,7 +18,7 @@ _SURVEY_FRAMES, _SURVEY_SEED = 64, 1
 _SEABED_LEVEL = 90  # the simulated bed is darker than this, and its objects are brighter
 _OBJECT_RADIUS_PX = 14
 _MARK_COLOUR = 61, 255, 181
-_SHEET_COLUMNS_PX = 296  # the contact sheet's first three columns
+_SHEET_CORNER = np.s_[:308, :296]  # two rows and three columns of the contact sheet
 
 
 def _brightest_object(fan: Array) -> tuple[int, int, int, int]:
@@ -45,7 +45,7 @@ def demonstrate(out: Path, overwrite: bool) -> Part:
     sheet, picture = as_image(out / "found" / "contact-sheet.png"), as_image(out / "mosaic" / "mosaic.png")
     panels = [
         panel(cv2.rectangle(as_image(fan), box, _MARK_COLOUR, 2), "one simulated sonar frame"),
-        panel(sheet[:_SHEET_COLUMNS_PX, :_SHEET_COLUMNS_PX], "objects of the boxed kind"),
+        panel(sheet[_SHEET_CORNER], "objects of the boxed kind"),
         panel(picture, f"mosaic of {_SURVEY_FRAMES} frames"),
     ]
     section = Report("Sonar").tables(table).picture("Mosaic", picture).picture("Objects of the boxed kind", sheet)
