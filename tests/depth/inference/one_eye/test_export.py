@@ -52,8 +52,10 @@ def test_an_export_gives_what_predict_gives_and_names_no_file(request, exporter,
         depth, uncertainty, disparity, _ = (output[0] for output in graph(image[None]))
         result = model.predict(image)
         hidden_shares.append(np.isnan(result.depth).mean())
-        np.testing.assert_allclose(depth, result.depth, rtol=0.01)  # NaN must meet NaN
-        np.testing.assert_allclose(disparity, result.disparity, rtol=0.01)
+        # OpenCV resizes in fixed point, so some of the network's input pixels differ by one grey level.
+        assert np.mean(np.abs(depth / result.depth - 1) > 0.01) < 0.01
+        np.testing.assert_allclose(depth, result.depth, rtol=0.03)  # NaN must meet NaN
+        np.testing.assert_allclose(disparity, result.disparity, rtol=0.03)
         assert relative_error(uncertainty, result.uncertainty) < 0.02
     assert hidden_shares == pytest.approx([0.22, 0.06, 0], abs=0.01)
     for private in ("Patient", "footage", ".png", ".py", sys.prefix, str(Path(fathomer.__file__).parent)):
