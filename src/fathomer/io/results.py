@@ -290,8 +290,9 @@ class Results:
             return
         for name in self._siblings(frame):
             path = self.folder / name
-            is_input = path in self._inputs or self._inputs.lie_above(path)
-            if name != but and name not in self._current and path.is_file() and not is_input:
+            if name == but or name in self._current or not path.is_file():
+                continue
+            if path not in self._inputs and not self._inputs.lie_above(path):
                 path.unlink()
 
     def _delete(self, entries: Iterable[Entry]) -> None:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from fathomer.core.errors import InputError
+from fathomer.depth.inference.folders import BUNDLED_STEREO
 from fathomer.depth.two_eyes import settings
 from fathomer.runtime.model_folder import ModelFolder
 
-BUNDLED: Mapping[str, Path] = {"bundled-stereo": settings.BUNDLED}
+BUNDLED: Mapping[str, Path] = {BUNDLED_STEREO: settings.BUNDLED}
 
 
 def describe(folder: ModelFolder) -> dict[str, Any]:
