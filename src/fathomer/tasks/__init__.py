@@ -3,7 +3,7 @@
 A new kind of model is one module here that offers what `Task` lists, and one line in `TASKS`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -11,6 +11,7 @@ from fathomer.core.arrays import PathLike, as_paths
 from fathomer.core.errors import InputError
 from fathomer.io.files import existing
 from fathomer.io.results import Results, result_file
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.tasks import one_eye, sonar_matching, two_eyes
 
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 
 class Task(Protocol):
     """One kind of model. Its module imports what is slow only inside these functions, so that `info` is quick."""
-
-    BUNDLED: Mapping[str, Path]  # the models that ship with Fathomer, by the names that users give
 
     def describe(self, folder: ModelFolder) -> dict[str, Any]:
         """What `info` shows besides the facts that every model has."""
@@ -43,18 +42,13 @@ TASKS: dict[str, Task] = {
 """By the `task` in a model's manifest."""
 
 
-def _open_model(model: PathLike, task: Any = None) -> ModelFolder:
-    bundled = {name: path for kind in TASKS.values() for name, path in kind.BUNDLED.items()}
-    return ModelFolder.open(bundled.get(str(model), model), task)
-
-
 def info(model: PathLike, wiring: PathLike | None = None, overwrite: bool = False) -> dict[str, Any]:
     """A model's size, cost, calibration and training. With `wiring`, draw its blocks to that PNG file.
 
     >>> info("bundled")["task"]
     'sonar'
     """
-    folder = _open_model(model)
+    folder = ModelFolder.open(model_path(model))
     manifest = folder.manifest
     if wiring is not None:
         _draw_wiring(folder, Path(wiring), overwrite)
@@ -88,9 +82,9 @@ def export(
 ) -> "Export":
     """Write one ONNX file for a model or an ensemble, and check it, on `data` if that is given."""
     first, *others = as_paths(models)
-    folders = [_open_model(first)]
+    folders = [ModelFolder.open(model_path(first))]
     task = folders[0].manifest.task
-    folders += [_open_model(other, task) for other in others]
+    folders += [ModelFolder.open(model_path(other), task) for other in others]
     if int8 and data is None:
         raise InputError("--int8", "its ranges are measured on your data", "Give --data")
     samples = None if data is None else existing(data)

@@ -1,6 +1,6 @@
 """Models that give depth from one eye."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from torch import nn
 
     from fathomer.runtime.export import Exportable
-
-BUNDLED: Mapping[str, Path] = {}
 
 
 def describe(folder: ModelFolder) -> dict[str, Any]:

@@ -1,18 +1,15 @@
 """Models that match sonar patches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.sonar.bundle import model_path
 
 if TYPE_CHECKING:
     from torch import nn
 
     from fathomer.runtime.export import Exportable
-
-BUNDLED: Mapping[str, Path] = {"bundled": Path(model_path("bundled"))}
 
 
 def describe(folder: ModelFolder) -> dict[str, Any]:

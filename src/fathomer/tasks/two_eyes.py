@@ -1,15 +1,11 @@
 """Models that give depth from both eyes. They are settings of a matching method, and hold no network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 from fathomer.core.errors import InputError
-from fathomer.depth.inference.folders import BUNDLED_STEREO
-from fathomer.depth.two_eyes import settings
 from fathomer.runtime.model_folder import ModelFolder
-
-BUNDLED: Mapping[str, Path] = {BUNDLED_STEREO: settings.BUNDLED}
 
 
 def describe(folder: ModelFolder) -> dict[str, Any]:

@@ -13,13 +13,13 @@ import torch.distributed as dist
 from lightning.pytorch import Callback, Trainer
 from torch import Tensor
 
+from fathomer.core.interrupts import on_stop_signals
 from fathomer.core.progress import log, progress_bar
 from fathomer.training.budget import Budget
 from fathomer.training.folder import COMPLETE, INTERRUPTED
 from fathomer.training.job import Position
 from fathomer.training.module import TrainingModule
 from fathomer.training.publisher import Publisher
-from fathomer.training.signals import on_stop_signals
 from fathomer.training.validation import Snapshot, measure_validation_set, share_statistics
 
 _CHECKPOINT_SECONDS = 300

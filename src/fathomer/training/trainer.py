@@ -12,12 +12,12 @@ from lightning.pytorch import Callback, Trainer
 from fathomer.core.concurrency import cores
 from fathomer.core.guest import ignoring_warnings, only_errors_logged
 from fathomer.core.hardware import keep_freed_memory
+from fathomer.core.interrupts import on_stop_signals
 from fathomer.core.progress import command_line, log
 from fathomer.training.checkpoints import SafeCheckpoints
 from fathomer.training.cluster import current_launch
 from fathomer.training.devices import placement
 from fathomer.training.module import TrainingModule
-from fathomer.training.signals import on_stop_signals
 from fathomer.training.supervisor import Supervisor
 
 

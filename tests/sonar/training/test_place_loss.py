@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.sonar.bundle import model_path
 from fathomer.sonar.data.simulation.recordings import Seabed, SonarPose
 from fathomer.sonar.networks.build import load_network
 from fathomer.sonar.networks.filters import half_size

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 from fathomer.core.arrays import PathLike
-from fathomer.depth.inference.folders import BUNDLED_STEREO
 from fathomer.depth.inference.options import StereoOptions
 from fathomer.depth.inference.outputs.colours import SCALE_SAMPLES, Range
 from fathomer.depth.inference.outputs.summary import Predictions
@@ -15,6 +14,7 @@ from fathomer.depth.inference.two_eyes.model import StereoModel, load_stereo
 from fathomer.depth.inference.two_eyes.sources import Footage
 from fathomer.io.frames import spread
 from fathomer.io.sources import open_stream
+from fathomer.runtime.bundled import BUNDLED_STEREO
 
 
 def stereo(

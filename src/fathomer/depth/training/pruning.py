@@ -8,11 +8,11 @@ import numpy as np
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.training.options import DepthTrainOptions, PruneOptions
 from fathomer.depth.training.train import train_network
 from fathomer.depth.training.tuning import latency_ms
 from fathomer.reports.table import Table
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.training.run import states_length
 
@@ -59,7 +59,7 @@ def prune(
     chosen.refuse(["preset", "start_from"], "pruning starts from the model that it is given")
     if not 0 < keep < 1:
         raise InputError(f"--keep {keep}", "it must be between 0 and 1", "Try 0.5")
-    source = model_folder(model).of_task("depth")
+    source = ModelFolder.open(model_path(model), "depth")
     if not source.manifest.wirings:
         raise InputError(model, "it has no wired block to prune", "Name a model of a wired preset, such as fast")
     if not states_length(chosen) and not chosen.resume:

@@ -9,10 +9,10 @@ from fathomer.core.errors import InputError
 from fathomer.depth.config import PIPELINE, DepthConfig
 from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.details import DepthDetails
-from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.training.dataset import Dataset, Source, build_dataset
 from fathomer.depth.training.options import DepthTrainOptions, TrainingFootageOptions
 from fathomer.nn.pretrained import name_to_store
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.training.run import Run
 
@@ -46,7 +46,7 @@ def train_network(
     """As `train`, with a chance to alter the job before the first step."""
     if options.start_from is not None:
         options.refuse(["encoder"], "the model to fine-tune brings its own encoder")
-        options = options.updated(start_from=model_folder(options.start_from).path)
+        options = options.updated(start_from=model_path(options.start_from))
     encoder = {"network": {"pretrained": options.encoder}} if options.encoder else None
     with PIPELINE.start(out, options, footage_inputs(data, options), last=encoder) as run:
         parent = None

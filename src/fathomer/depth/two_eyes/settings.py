@@ -1,13 +1,12 @@
 """What a two-eye model folder stores, and where the bundled one is."""
 
-from pathlib import Path
-
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fathomer.core.settings import Settings
+from fathomer.runtime.bundled import BUNDLED_MODELS, BUNDLED_STEREO
 from fathomer.runtime.model_folder import ModelFolder
 
-BUNDLED = Path(__file__).parents[1] / "bundled" / "stereo"
+BUNDLED = BUNDLED_MODELS[BUNDLED_STEREO]
 
 
 class ErrorWeights(Settings):

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.engine import EngineName, Graph, open_graph
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.sonar.bundle import model_path
 from fathomer.sonar.details import SonarDetails
 from fathomer.sonar.kinds import KINDS
 from fathomer.sonar.matching.baselines import BASELINES

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from fathomer.core.arrays import PathLike, as_paths
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
-from fathomer.sonar.bundle import model_path
 from fathomer.sonar.config import PIPELINE, SonarConfig
 from fathomer.sonar.data.pairs import PairSet
 from fathomer.sonar.data.sources import training_pairs

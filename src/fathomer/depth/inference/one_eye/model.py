@@ -10,7 +10,6 @@ import numpy as np
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.concurrency import batched, prefetched
 from fathomer.depth.details import GRAPH, DepthDetails, Scale
-from fathomer.depth.inference.folders import model_folder
 from fathomer.depth.inference.one_eye.view import View, Views, resolve_view
 from fathomer.depth.inference.options import PredictOptions
 from fathomer.depth.inference.result import Prediction
@@ -20,6 +19,7 @@ from fathomer.depth.inference.steadying import Steadier
 from fathomer.io.frames import Frame
 from fathomer.io.images import as_images
 from fathomer.io.sources import Stream
+from fathomer.runtime.bundled import model_path
 from fathomer.runtime.engine import EngineName, open_graph
 from fathomer.runtime.model_folder import ModelFolder
 
@@ -118,4 +118,4 @@ class DepthModel:
 
 def load_depth(path: PathLike, engine: EngineName = "auto") -> DepthModel:
     """Open a trained one-eye model. `engine` "auto" uses a GPU when there is one."""
-    return DepthModel(model_folder(path).of_task("depth"), engine)
+    return DepthModel(ModelFolder.open(model_path(path), "depth"), engine)

@@ -14,7 +14,6 @@ from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.data.source import clip_of_pair
 from fathomer.depth.geometry.rectification import rectify
 from fathomer.depth.image_ops import OPENCV
-from fathomer.depth.inference.folders import BUNDLED_STEREO, model_folder
 from fathomer.depth.inference.options import StereoOptions
 from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, picture_maps
@@ -29,6 +28,7 @@ from fathomer.depth.two_eyes.resizing import enlarge
 from fathomer.depth.two_eyes.settings import StereoSettings
 from fathomer.io.files import existing
 from fathomer.io.images import as_images, image_pixels
+from fathomer.runtime.bundled import BUNDLED_STEREO, model_path
 from fathomer.runtime.model_folder import ModelFolder
 
 _RECTIFYING_ROOM = 1.5  # rectifying blurs a little, so it is done at this many times the working size or more
@@ -175,4 +175,4 @@ def _rig_key(images: Pair, reading: StereoOptions) -> str:
 
 def load_stereo(path: PathLike = BUNDLED_STEREO) -> StereoModel:
     """Open the two-eye model that comes with Fathomer, or one from a folder. It needs no training."""
-    return StereoModel(model_folder(path).of_task("stereo"))
+    return StereoModel(ModelFolder.open(model_path(path), "stereo"))
