@@ -1,6 +1,7 @@
 """Classical stereo matching: sparse features to judge footage, and dense SGBM as a hint and a baseline."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,6 +17,9 @@ _BORDER_MARGIN_PX = 3  # the edge of a border is the same in both eyes, and woul
 _RATIO_TEST = 0.7  # Lowe's: the best match's distance over the second best's
 _REFINING_WINDOW = (15, 15)
 _FURTHEST_REFINEMENT_PX = 3  # a longer move has slid to something else
+_MOST_FOLLOWED = 150  # points; their median is sure enough
+_FOLLOWING_PIXELS = 330_000
+_RETURNING_PX = 0.5  # a point that is followed there and back must end this near to where it began
 _SGBM_BLOCK_PX = 5
 _SGBM_STEP = 16  # OpenCV counts disparities in sixteens, and stores them in sixteenths
 
@@ -43,6 +47,15 @@ class Matches(NamedTuple):
         """With the images in the other order."""
         return Matches(self.right, self.left, self.starts)
 
+    @classmethod
+    def together(cls, pairs: Sequence["Matches"]) -> "Matches":
+        """The matches of several pairs of images, as one."""
+        return cls(
+            left=np.concatenate([one.left for one in pairs]),
+            right=np.concatenate([one.right for one in pairs]),
+            starts=tuple(np.cumsum([len(one.left) for one in pairs[:-1]], dtype=int).tolist()),
+        )
+
 
 def is_dark(image: Array) -> Array:
     """255 where an RGB image is black, and 0 elsewhere."""
@@ -51,9 +64,7 @@ def is_dark(image: Array) -> Array:
 
 def find_features(image: Array, most_pixels: int = 200_000) -> Features:
     """SIFT features away from black borders, found in a copy of at most this many pixels."""
-    width, height = size_of(image)
-    scale = min(1.0, math.sqrt(most_pixels / (width * height)))
-    small = resize(image, (max(round(width * scale), 1), max(round(height * scale), 1)))
+    small = _reduced(image, most_pixels)
     grey = cv2.createCLAHE(clipLimit=3.0, tileGridSize=(4, 4)).apply(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY))
     lit = cv2.erode(255 - is_dark(small), np.ones((2 * _BORDER_MARGIN_PX + 1,) * 2, np.uint8))
     sift = cv2.SIFT_create(nfeatures=_MOST_FEATURES, contrastThreshold=_FEATURE_CONTRAST)
@@ -88,6 +99,32 @@ def refine_matches(left: Array, right: Array, matches: Matches) -> Matches:
     aligned = aligned.reshape(-1, 2)
     is_near = np.abs(aligned - matches.right).max(axis=1, keepdims=True) < _FURTHEST_REFINEMENT_PX
     return Matches(matches.left, np.where(is_near, aligned, matches.right))
+
+
+def follow_matches(matches: Matches, right: Array, others: Sequence[Array]) -> list[Matches]:
+    """The matches with each of some frames from just before or after the right picture, without any that get lost."""
+    if len(matches.left) == 0:
+        return [matches] * len(others)
+    kept = np.s_[:: math.ceil(len(matches.left) / _MOST_FOLLOWED)]
+    left_px, right_px, grey = matches.left[kept], matches.right[kept].astype(np.float32), _small_grey(right)
+    zoom = np.divide(size_of(right), size_of(grey), dtype=np.float32)
+    start, followed = (right_px + 0.5) / zoom - 0.5, []
+    for other in map(_small_grey, others):
+        moved, _, _ = cv2.calcOpticalFlowPyrLK(grey, other, start, None, winSize=_REFINING_WINDOW, maxLevel=4)
+        back, is_found, _ = cv2.calcOpticalFlowPyrLK(other, grey, moved, None, winSize=_REFINING_WINDOW, maxLevel=4)
+        returns = (is_found.ravel() > 0) & (np.abs(back - start).max(axis=1) < _RETURNING_PX)
+        followed.append(Matches(left_px[returns], (right_px + (moved - start) * zoom)[returns]))
+    return followed
+
+
+def _small_grey(image: Array) -> Array:
+    return cv2.cvtColor(_reduced(image, _FOLLOWING_PIXELS), cv2.COLOR_RGB2GRAY)
+
+
+def _reduced(image: Array, most_pixels: int) -> Array:
+    width, height = size_of(image)
+    scale = min(1.0, math.sqrt(most_pixels / (width * height)))
+    return resize(image, (max(round(width * scale), 1), max(round(height * scale), 1)))
 
 
 def _fine_detail(image: Array) -> Array:

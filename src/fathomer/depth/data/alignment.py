@@ -56,19 +56,15 @@ def good_rows_px(size: Size) -> float:
     return max(1.5, 0.0015 * size[1])
 
 
+def match_pair(pictures: tuple[Array, Array]) -> Matches:
+    """The matches of a left and a right picture."""
+    left, right = pictures
+    return refine_matches(left, right, match_features(find_features(left), find_features(right)))
+
+
 def match_pairs(pictures: Iterable[tuple[Array, Array]]) -> Matches:
     """The matches of one or more pairs of left and right pictures, together."""
-
-    def match(pair: tuple[Array, Array]) -> Matches:
-        left, right = pair
-        return refine_matches(left, right, match_features(find_features(left), find_features(right)))
-
-    found = list(threaded_map(match, pictures))
-    return Matches(
-        left=np.concatenate([one.left for one in found]),
-        right=np.concatenate([one.right for one in found]),
-        starts=tuple(np.cumsum([len(one.left) for one in found[:-1]], dtype=int).tolist()),
-    )
+    return Matches.together(list(threaded_map(match_pair, pictures)))
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ SQUEEZE: dict[Packing, tuple[int, int]] = {"mono": (1, 1), "side-by-side": (2, 1
 """How many times as wide and as tall a packed frame is as one of its eyes."""
 
 _FEWEST_MATCHES = 8
+_DECISIVE_MATCHES = 60  # in one frame; the halves of a wrong packing share a handful
 _PIXELS_TO_MATCH = 80_000  # of an eye; a thumbnail of this size shows whether two halves are one scene
 # Two eyes' rows differ by one amount all over the frame, up to these shares of its height, even before rectifying.
 _LARGEST_ROW_SHIFT = 0.15
@@ -51,7 +52,10 @@ def find_packing(frames: Sequence[Array], among: Sequence[Packing] = ("side-by-s
     for packing in among:
         if packing == "rows" and best != "mono":  # alternate rows are rare, and the easiest to see where they are not
             break
-        matches = float(np.median([_stereo_matches(frame, packing) for frame in frames]))
+        in_first = _stereo_matches(frames[0], packing)
+        if in_first >= _DECISIVE_MATCHES:
+            return packing
+        matches = float(np.median([in_first, *(_stereo_matches(frame, packing) for frame in frames[1:])]))
         if matches >= _FEWEST_MATCHES and matches > most_matches:
             best, most_matches = packing, matches
     return best

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from fathomer.core.arrays import PathLike
+from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.depth.data import check_page
@@ -18,19 +20,18 @@ from fathomer.depth.data.alignment import (
     Problem,
     find_problem,
     good_rows_px,
-    match_pairs,
+    match_pair,
     row_limit_px,
 )
-from fathomer.depth.data.clip import Clip
+from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.data.options import FootageOptions
 from fathomer.depth.data.source import open_stereo
-from fathomer.depth.data.timing import find_lag
+from fathomer.depth.data.timing import choose_moments, find_lag
 from fathomer.depth.matching import Matches, is_dark
-from fathomer.io.frames import spread
 from fathomer.io.results import Results
 from fathomer.reports.table import Table
 
-_QUICK_SAMPLES = 3
+_PLENTY_OF_MATCHES = 200  # with this many, more samples would not change the verdict
 _EXACT_ROWS_PX = 0.1  # no other lag could line the rows up clearly better
 # Disparities worth searching, as shares of the lowest and highest that the samples show.
 _FARTHEST_SHARE = 0.3
@@ -155,16 +156,24 @@ def require_usable(clip: Clip, data: PathLike, timing: bool = True, quick: bool 
 
 
 def check_clip(clip: Clip, timing: bool = True, quick: bool = False) -> Check:
-    """Measure one clip on its sampled pairs. `timing` looks for a lag, and `quick` matches only a few samples."""
-    samples = [clip.samples[index] for index in spread(range(len(clip.samples)), _QUICK_SAMPLES if quick else None)]
-    matches = match_pairs(map(clip.blanked, samples))
+    """Measure one clip on its sampled pairs. `timing` looks for a lag.
+
+    With `quick`, a few of the samples are enough if they leave no doubt that the footage is good.
+    """
+    moments = _matches_of(clip, choose_moments(clip))
+    matches = Matches.together(list(moments.values()))
+    if not (quick and _is_plainly_good(clip, matches)):
+        others = _matches_of(clip, [pair for pair in clip.samples if pair.position not in moments])
+        matches = Matches.together([*moments.values(), *others.values()])
     result = _measured(clip, matches)
     problem: Problem | None
-    if all(np.array_equal(pair.left, pair.right) for pair in samples) and len(matches.left):
+    if all(np.array_equal(pair.left, pair.right) for pair in clip.samples) and len(matches.left):
         problem = SAME_PICTURE
     else:
         problem = find_problem(matches, clip.calibration, clip.size, clip.capture.swapped)
-    lag = find_lag(clip) if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX else None
+    lag = None
+    if timing and (result.row_error_px or 0) > _EXACT_ROWS_PX:
+        lag = find_lag(clip, moments, afresh=problem is not None)
     if lag is not None:
         offset = clip.time_offset + lag.frames
         if lag.is_certain or problem is not None:
@@ -182,6 +191,20 @@ def check_clip(clip: Clip, timing: bool = True, quick: bool = False) -> Check:
     elif result.row_error_px is not None and result.row_error_px > good_rows_px(clip.size):
         result.warnings.append(str(_poor_rows(clip, result.row_error_px)))
     return result
+
+
+def _matches_of(clip: Clip, pairs: Sequence[Pair]) -> dict[int, Matches]:
+    """By each pair's position."""
+    found = threaded_map(match_pair, map(clip.blanked, pairs))
+    return {pair.position: matches for pair, matches in zip(pairs, found, strict=True)}
+
+
+def _is_plainly_good(clip: Clip, matches: Matches) -> bool:
+    return (
+        len(matches.left) >= _PLENTY_OF_MATCHES
+        and Alignment.of(matches, clip.calibration).row_error_px <= good_rows_px(clip.size)
+        and find_problem(matches, clip.calibration, clip.size, clip.capture.swapped) is None
+    )
 
 
 def _poor_rows(clip: Clip, row_error_px: float) -> Problem:
@@ -203,7 +226,7 @@ def _measured(clip: Clip, matches: Matches) -> Check:
         row_limit_px=row_limit_px(clip.size),
         good_rows_px=good_rows_px(clip.size),
         time_offset=clip.time_offset,
-        black_border_share=float(np.mean([np.mean(is_dark(pair.left) > 0) for pair in clip.samples])),
+        black_border_share=float(np.mean([cv2.mean(is_dark(pair.left))[0] / 255 for pair in clip.samples])),
         overlay_share=0.0 if overlay is None else float(overlay.mean()),
         packing=clip.capture.packing if clip.take.right is None else None,
         interlaced=clip.capture.interlaced,

@@ -1,6 +1,6 @@
 """Whether one eye lags behind the other. It shows where the scene moves up or down, as rows that do not line up."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.concurrency import threaded_map
 from fathomer.depth.data.alignment import FEWEST_MATCHES, Alignment, row_limit_px
-from fathomer.depth.data.clip import Clip
-from fathomer.depth.matching import find_features, match_features
+from fathomer.depth.data.clip import Clip, Pair
+from fathomer.depth.matching import Matches, find_features, follow_matches, match_features
+from fathomer.io.frames import spread
 
 LONGEST_LAG = 3  # frames, either way
 
@@ -30,12 +31,24 @@ class Lag(NamedTuple):
     is_certain: bool  # if not, the motion was so steady that a calibration whose rows have drifted would look the same
 
 
-def find_lag(clip: Clip) -> Lag | None:
-    """The lag at which the rows line up clearly best, unless that is none."""
+def choose_moments(clip: Clip) -> list[Pair]:
+    """A few of a clip's samples from all over it, and if possible ones that have frames before and after them."""
+    first, last = clip.indices[0] + LONGEST_LAG, clip.indices[-1] - LONGEST_LAG
+    inner = [pair for pair in clip.samples if first <= pair.position <= last]
+    samples = inner if len(inner) >= _MOMENTS else clip.samples
+    return [samples[index] for index in spread(range(len(samples)), _MOMENTS)]
+
+
+def find_lag(clip: Clip, moments: Mapping[int, Matches], afresh: bool) -> Lag | None:
+    """The lag at which the rows line up clearly best, unless that is none.
+
+    `moments` are the matches of a few pairs, by their positions. Their points are followed into the right eye's
+    neighbouring frames. Matching those frames `afresh` takes several times as long, but also works where the pairs
+    themselves do not match, as in a folder of unrelated pictures that is numbered wrongly.
+    """
     if len(clip.indices) < 2 * len(_LAGS):
         return None
-    away_from_ends = clip.indices[LONGEST_LAG:-LONGEST_LAG]
-    by_moment = [_row_shifts_px(clip, middle) for middle in clip.take.left.spread(away_from_ends, _MOMENTS)]
+    by_moment = [_row_shifts_px(clip, middle, None if afresh else matches) for middle, matches in moments.items()]
     measured = [shifts for shifts in by_moment if shifts is not None]
     if not measured:
         return None
@@ -68,12 +81,17 @@ def _row_error_px(shifts: Array) -> float:
     return float(np.median(np.abs(shifts))) if len(shifts) >= FEWEST_MATCHES else _UNMATCHED_PX
 
 
-def _row_shifts_px(clip: Clip, middle: int) -> list[Array] | None:
+def _row_shifts_px(clip: Clip, middle: int, matches: Matches | None) -> list[Array] | None:
     """Of one left frame's matches with the right frame at each lag; None if one of those is missing."""
-    pairs = [clip.blanked(pair) for pair in clip.pairs([middle + lag for lag in _LAGS])]
+    positions = [middle + lag for lag in _LAGS if 0 <= middle + lag < len(clip.partners)]
+    pairs = [clip.blanked(pair) for pair in clip.pairs(positions)]
     if len(pairs) < len(_LAGS):
         return None
-    left_picture, _ = pairs[_LAGS.index(0)]
-    left, *rights = threaded_map(find_features, [left_picture, *(right for _, right in pairs)])
-    by_lag = [Alignment.of(match_features(left, right), clip.calibration).row_shifts_px for right in rights]
-    return [shifts[np.isfinite(shifts)] for shifts in by_lag]
+    rights = [right for _, right in pairs]
+    if matches is None:
+        left, *features = threaded_map(find_features, [pairs[LONGEST_LAG][0], *rights])
+        by_lag = [match_features(left, right) for right in features]
+    else:
+        by_lag = follow_matches(matches, rights[LONGEST_LAG], rights)
+    shifts_by_lag = [Alignment.of(one, clip.calibration).row_shifts_px for one in by_lag]
+    return [shifts[np.isfinite(shifts)] for shifts in shifts_by_lag]

@@ -52,8 +52,10 @@ def members_of(labels: Array) -> list[Array]:
 
 
 def _adjacency(frames: int, links: Sequence[Link]) -> sparse.csr_array:
+    """For each two frames, the number of the first link between them, counted from one."""
     ends = np.array([(link.start, link.end) for link in links], np.int32).reshape(-1, 2)
-    return sparse.csr_array((np.ones(len(links)), (ends[:, 0], ends[:, 1])), shape=(frames, frames))
+    ends, firsts = np.unique(ends, axis=0, return_index=True)
+    return sparse.csr_array((firsts + 1.0, (ends[:, 0], ends[:, 1])), shape=(frames, frames))
 
 
 def chained(frames: int, links: Sequence[Link]) -> Array:
@@ -61,14 +63,11 @@ def chained(frames: int, links: Sequence[Link]) -> Array:
 
     The tree takes the links in their order, so a loop closure counts only where nothing earlier joins its frames.
     """
-    from scipy.cluster.hierarchy import DisjointSet  # slow to load, and a search never needs it
-
-    joined = DisjointSet(range(frames))
     neighbours: list[list[tuple[int, Array]]] = [[] for _ in range(frames)]
-    for link in links:
-        if joined.merge(link.start, link.end):
-            neighbours[link.start].append((link.end, link.motion))
-            neighbours[link.end].append((link.start, inverse(link.motion)))
+    for number in csgraph.minimum_spanning_tree(_adjacency(frames, links)).data:
+        link = links[int(number) - 1]
+        neighbours[link.start].append((link.end, link.motion))
+        neighbours[link.end].append((link.start, inverse(link.motion)))
 
     poses, reached = np.zeros((frames, 4)), np.zeros(frames, bool)
     for root in range(frames):

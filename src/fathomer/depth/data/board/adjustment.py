@@ -1,15 +1,14 @@
 """Fitting a rig to views of a board by bundle adjustment, which also says how well the views determine it.
 
 OpenCV gives the start. Its own stereo calibration reports no uncertainty, and its fisheye one often fails to converge.
+SciPy's optimiser and rotations take ten times as long to import as this takes to run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
 from fathomer.core.arrays import Array, Size
 from fathomer.depth.data.board.patterns import View
@@ -24,7 +23,9 @@ _RIG_PARAMETERS = 22
 _POSE_PARAMETERS = 6
 
 _STEP = 1e-6  # for derivatives by finite differences
-_MOST_EVALUATIONS = 60  # a determined rig takes about ten
+_MOST_STEPS = 60  # a determined rig takes about ten
+_FIRST_DAMPING = 1e-3
+_CONVERGED = 1e-8  # the share of the squared error that a step must save for another to follow
 _LEAST_NOISE_PX = 0.1  # corners that fit better than this owe it to a model that bends to them
 
 
@@ -64,9 +65,10 @@ class _Problem:
 
     def residuals(self, parameters: Array) -> Array:
         """Four for each corner: x and y in the left eye, and in the right."""
-        poses = parameters[_RIG_PARAMETERS:].reshape(-1, _POSE_PARAMETERS)[self.view_of_corner]
-        in_left = Rotation.from_rotvec(poses[:, :3]).apply(self.corners_mm) + poses[:, 3:]
-        in_right = Rotation.from_rotvec(parameters[ROTATION]).apply(in_left) + parameters[TRANSLATION]
+        poses = parameters[_RIG_PARAMETERS:].reshape(-1, _POSE_PARAMETERS)
+        turns, shifts = _rotations(poses[:, :3])[self.view_of_corner], poses[self.view_of_corner, 3:]
+        in_left = np.einsum("nij,nj->ni", turns, self.corners_mm) + shifts
+        in_right = in_left @ cv2.Rodrigues(parameters[ROTATION])[0].T + parameters[TRANSLATION]
         fitted = [self._project(in_left, parameters[CAMERAS[0]]), self._project(in_right, parameters[CAMERAS[1]])]
         return (np.hstack(fitted) - self.seen).ravel()
 
@@ -92,16 +94,38 @@ class _Problem:
         return jacobian
 
 
+def _rotations(vectors: Iterable[Array]) -> Array:
+    return np.array([cv2.Rodrigues(vector)[0] for vector in vectors])
+
+
 def fit_rig(views: Sequence[View], size: Size, lens_model: LensModel) -> Fit:
     """The rig that reprojects the corners best."""
     problem = _Problem(views, lens_model)
-    start = _starting_point(views, size, lens_model)
-    solution = least_squares(problem.residuals, start, problem.jacobian, x_scale="jac", max_nfev=_MOST_EVALUATIONS)
-    squared_distances = 2 * np.mean(solution.fun.reshape(-1, 4) ** 2, axis=1)
+    parameters = _levenberg_marquardt(problem, _starting_point(views, size, lens_model))
+    residuals = problem.residuals(parameters)
+    squared_distances = 2 * np.mean(residuals.reshape(-1, 4) ** 2, axis=1)
     per_view = np.bincount(problem.view_of_corner, squared_distances) / np.bincount(problem.view_of_corner)
-    noise_px = max(float(np.sqrt(np.mean(solution.fun**2))), _LEAST_NOISE_PX)
-    deviations = noise_px * _deviations_for_unit_noise(solution.jac)
-    return Fit(lens_model, solution.x[:_RIG_PARAMETERS], deviations[:_RIG_PARAMETERS], np.sqrt(per_view))
+    noise_px = max(float(np.sqrt(np.mean(residuals**2))), _LEAST_NOISE_PX)
+    deviations = noise_px * _deviations_for_unit_noise(problem.jacobian(parameters))
+    return Fit(lens_model, parameters[:_RIG_PARAMETERS], deviations[:_RIG_PARAMETERS], np.sqrt(per_view))
+
+
+def _levenberg_marquardt(problem: _Problem, parameters: Array) -> Array:
+    residuals, jacobian, damping = problem.residuals(parameters), problem.jacobian(parameters), _FIRST_DAMPING
+    for _ in range(_MOST_STEPS):
+        information = jacobian.T @ jacobian
+        damped = information + damping * np.diag(np.diag(information))
+        tried = parameters - np.linalg.solve(damped, jacobian.T @ residuals)
+        tried_residuals = problem.residuals(tried)
+        saved_share = 1 - (tried_residuals @ tried_residuals) / (residuals @ residuals)
+        if abs(saved_share) < _CONVERGED:
+            break
+        if saved_share > 0:
+            parameters, residuals, jacobian = tried, tried_residuals, problem.jacobian(tried)
+            damping /= 10
+        else:
+            damping *= 10
+    return parameters
 
 
 def _starting_point(views: Sequence[View], size: Size, lens_model: LensModel) -> Array:
@@ -115,11 +139,12 @@ def _starting_point(views: Sequence[View], size: Size, lens_model: LensModel) ->
         )
         coefficients = distortion.ravel()[:4] if lens_model == "standard" else np.zeros(4)
         cameras += [matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2], *coefficients]
-        turns.append(Rotation.from_rotvec(np.reshape(rotations, (-1, 3))))
+        turns.append(np.reshape(rotations, (-1, 3)))
         shifts.append(np.reshape(translations, (-1, 3)))
-    between = turns[1] * turns[0].inv()
-    rig_poses = np.hstack([between.as_rotvec(), shifts[1] - between.apply(shifts[0])])
-    board_poses = np.hstack([turns[0].as_rotvec(), shifts[0]])
+    between = _rotations(turns[1]) @ _rotations(-turns[0])
+    rig_turns = [cv2.Rodrigues(matrix)[0].ravel() for matrix in between]
+    rig_poses = np.hstack([rig_turns, shifts[1] - np.einsum("nij,nj->ni", between, shifts[0])])
+    board_poses = np.hstack([turns[0], shifts[0]])
     return np.concatenate([cameras, np.median(rig_poses, axis=0), board_poses.ravel()])
 
 

@@ -33,7 +33,7 @@ class Footage:
         path = existing(data)
         clips = open_stereo(path, options, purpose="all")
         for clip in clips:
-            require_usable(clip, data)
+            require_usable(clip, data, quick=True)  # each pair is judged again by its own dense match
         return cls(path, clips)
 
     def name(self, clip: Clip, position: int) -> str:

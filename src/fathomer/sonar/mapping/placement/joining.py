@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
@@ -28,7 +27,7 @@ def join_segments(track: Track, segments: Array) -> Iterator[Link | None]:
     """
     if segments.max() == 0:
         return
-    joined = DisjointSet(segments.tolist())
+    joined = np.arange(segments.max() + 1)  # for each segment, the first of those that it has been joined to
     most_tries = max(_FEWEST_TRIES, _MOST_FAILURES_IN_A_ROW // segments.max())
     tries: Counter[frozenset[int]] = Counter()
     failures = 0
@@ -44,7 +43,7 @@ def join_segments(track: Track, segments: Array) -> Iterator[Link | None]:
             failures += 1
         else:
             failures = 0
-            joined.merge(*both)
+            joined[joined == max(both)] = min(both)
         if failures == _MOST_FAILURES_IN_A_ROW:
             return
 

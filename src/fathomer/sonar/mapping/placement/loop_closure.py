@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
@@ -15,6 +15,7 @@ from fathomer.sonar.mapping.placement.tracking import Track, as_motion
 from fathomer.sonar.mapping.pose_graph import Link, components, members_of
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, displacement, on_map, path_lengths
 
+_EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE
 _NEIGHBOURS = 16  # the key frames around each one, of which some are tried
 _MOST_LONE_FRAMES = 3  # so few frames in a row are placed mainly by navigation, as in a sparse harbour
 _TRIES_FOR_A_LONE_FRAME = 6  # since few pairs register there
@@ -79,8 +80,11 @@ def _earlier_neighbours(keys: Array, survey: Survey, placement: Placement) -> It
     reach = survey.reach[keys] * np.exp(poses[:, LOG_SCALE])
     middles = on_map(poses, 0.5j * survey.reach[keys])
     facing = _TURN_COST * np.median(reach) * np.exp(1j * poses[:, HEADING])
-    views = np.c_[middles.real, middles.imag, facing.real, facing.imag]
-    tree = KDTree(views)
-    for position, view in enumerate(views):
-        _, nearest = tree.query(view, k=_NEIGHBOURS, distance_upper_bound=_MOST_VIEW_DISTANCE * reach[position])
-        yield int(keys[position]), keys[nearest[nearest < position]].tolist()
+    middles -= middles.mean()  # eastings and northings are too long for float32
+    views = np.c_[middles.real, middles.imag, facing.real, facing.imag].astype(np.float32)
+    # SciPy's tree takes longer to import than a short run takes to register.
+    tree = cv2.flann_Index(views, {"algorithm": _EXACT_KD_TREE})
+    all_nearest, squared_distances = tree.knnSearch(views, min(_NEIGHBOURS, len(views)))
+    for position, nearest in enumerate(all_nearest):
+        is_near = squared_distances[position] < (_MOST_VIEW_DISTANCE * reach[position]) ** 2
+        yield int(keys[position]), keys[nearest[is_near & (nearest < position)]].tolist()
