@@ -163,3 +163,22 @@ def test_overwrite_also_deletes_a_frames_unlisted_results(tmp_path):
         (tmp_path / name).write_text("old")
     run(tmp_path, "a", siblings=lambda frame: [f"{frame}.png", f"{frame}.npy"], overwrite=True)
     assert contents(tmp_path) == {"a.png": "new", "table.csv": "new", "b.npy": "old", "a.txt": "old"}
+
+
+def test_reruns_do_not_grow_the_ledger(tmp_path):
+    for number in range(12):
+        run(tmp_path, ["a", "b"], text=f"run {number}")
+    assert len((tmp_path / ".fathomer-results").read_text().split("\n")) <= 1 + 2 * 3
+    (tmp_path / "a.png").write_text("the user's")
+    run(tmp_path, ["b"])
+    with pytest.raises(InputError, match="has been changed"):
+        run(tmp_path, ["a"])
+
+
+def test_overwriting_a_folder_without_a_ledger_leaves_none_of_its_old_results(tmp_path):
+    (tmp_path / "report.html").write_text("the user's")
+    run(tmp_path, ["a"], other_files=["report.html"], overwrite=True)
+    assert (tmp_path / "report.html").exists()
+    (tmp_path / ".fathomer-results").unlink()
+    run(tmp_path, ["a"], other_files=["report.html"], overwrite=True)
+    assert [file.name for file in tmp_path.glob("[!.]*.*[lv]")] == ["table.csv"]

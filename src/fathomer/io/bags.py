@@ -1,5 +1,6 @@
 """ROS 1 and ROS 2 bags: their topics, their messages with times, and their images."""
 
+import io
 import threading
 from abc import abstractmethod
 from bisect import bisect_left
@@ -13,11 +14,11 @@ from typing import Any, NamedTuple, TypeVar
 import cv2
 import numpy as np
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, Size
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.frames import Frames, Source, frame_interval_s, spread
-from fathomer.io.images import as_image, check_size, decode_pixels
+from fathomer.io.images import as_image, check_size, decode_pixels, stored_size
 from fathomer.io.intensity import SCALE_SAMPLES, white_level
 
 T = TypeVar("T")
@@ -227,6 +228,17 @@ class BagImages(TopicSource[Array], Frames):
     def white(self) -> float:
         """A 16-bit encoding does not say how many bits are used, so a sample of the frames decides for all."""
         return white_level(self._samples())
+
+    def sizes(self, indices: Sequence[int]) -> Iterator[Size | None]:
+        """The size of each of these frames, without decoding it; None for a damaged one."""
+        for _, message in self.bag.messages(self.topic, indices):
+            size = None
+            if hasattr(message, "encoding"):
+                size = message.width, message.height
+            elif message is not None:
+                with suppress(InputError):  # it is reported when it is read
+                    size = stored_size(io.BytesIO(message.data.tobytes()), self.topic)
+            yield size
 
     def _samples(self) -> Iterator[Array]:
         for _, message in self.bag.messages(self.topic, spread(range(len(self)), SCALE_SAMPLES)):

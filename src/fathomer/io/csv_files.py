@@ -15,6 +15,7 @@ import numpy as np
 from fathomer.core import limits
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
+from fathomer.core.names import plain
 from fathomer.io.files import read_text, replacing
 
 Units = Mapping[str, Mapping[str, float]]
@@ -147,30 +148,26 @@ def read_table(
     raise MissingColumnsError(path, f"no line names the columns {wanted}", "Add a header with these names")
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[^a-z0-9\N{DEGREE SIGN}]", "", name.lower().replace("\N{MICRO SIGN}", "u"))
-
-
 class _Headings:
     """The ways in which the wanted columns may be headed."""
 
     def __init__(self, columns: Mapping[str, Sequence[str]], units: Units) -> None:
-        self.units = {name: {_plain(unit): factor for unit, factor in known.items()} for name, known in units.items()}
+        self.units = {name: {plain(unit): factor for unit, factor in known.items()} for name, known in units.items()}
         self._meanings: dict[str, tuple[str, str]] = {}
         for name, aliases in columns.items():
-            for alias in map(_plain, (name, *aliases)):
+            for alias in map(plain, (name, *aliases)):
                 self._meanings[alias] = name, ""
                 for unit in self.units.get(name, ()):
                     self._meanings.setdefault(alias + unit, (name, unit))
 
     def meaning(self, heading: str) -> tuple[str, str]:
         """The column that a heading names, and the unit that it states. Either may be empty."""
-        if _plain(heading) in self._meanings:
-            return self._meanings[_plain(heading)]
+        if plain(heading) in self._meanings:
+            return self._meanings[plain(heading)]
         if parts := _BRACKETED_UNIT.fullmatch(heading.strip()):
-            name, _ = self._meanings.get(_plain(parts[1]), ("", ""))
+            name, _ = self._meanings.get(plain(parts[1]), ("", ""))
             if name in self.units:
-                return name, _plain(parts[2])
+                return name, plain(parts[2])
         return "", ""
 
     def state_unit(self, header: Header, column: str, unit: str) -> None:
@@ -184,7 +181,7 @@ class _Headings:
 
     def is_row_of_units(self, row: Row) -> bool:
         """Whether a row has no number where numbers belong, and names a unit there."""
-        cells = {column: _plain(cell) for column, cell in row.cells.items() if column in self.units}
+        cells = {column: plain(cell) for column, cell in row.cells.items() if column in self.units}
         has_digits = any(character.isdigit() for cell in cells.values() for character in cell)
         return not has_digits and any(cell in self.units[column] for column, cell in cells.items())
 
@@ -218,8 +215,8 @@ def _rows(path: Path, top: list[str], lines: Iterable[tuple[int, list[str]]], he
             header.rows.append(row)
             continue
         for column, cell in row.cells.items():
-            if column in headings.units and _plain(cell):
-                headings.state_unit(header, column, _plain(cell))
+            if column in headings.units and plain(cell):
+                headings.state_unit(header, column, plain(cell))
     if not header.rows:
         raise InputError(path, "there are no rows below the header", "Add some")
     return header.rows

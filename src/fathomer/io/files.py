@@ -14,13 +14,12 @@ from natsort import natsorted, ns
 from fathomer.core import limits
 from fathomer.core.arrays import PathLike
 from fathomer.core.errors import InputError
-from fathomer.io.ledger import Ledger
+from fathomer.io.ledger import SCRATCH_PREFIX, Ledger
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"})
 VIDEO_SUFFIXES = frozenset({".mp4", ".avi", ".mov", ".mkv", ".m4v", ".mpg", ".mpeg", ".mts", ".ts", ".webm", ".wmv"})
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
-_SCRATCH_PREFIX = ".partial-"
 _ABANDONED_AFTER_S = 3600  # a scratch file that is being written is touched far more often
 
 
@@ -95,7 +94,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
     A `durable` file is on the disk before it takes the name, so that it also outlasts a power cut.
     """
-    scratch = path.with_name(f"{_SCRATCH_PREFIX}{os.getpid()}-{path.name}")
+    scratch = path.with_name(f"{SCRATCH_PREFIX}{os.getpid()}-{path.name}")
     try:
         yield scratch
         if durable:
@@ -113,7 +112,7 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
 
 def remove_leftovers(folder: Path) -> None:
     """Delete the scratch files of runs that were killed long ago."""
-    for scratch in folder.glob(f"{_SCRATCH_PREFIX}*"):
+    for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
         with suppress(FileNotFoundError):
             if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S:
                 scratch.unlink()

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fathomer.core.arrays import Array
+from fathomer.core.arrays import Array, Size
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.frames import Frames, spread
-from fathomer.io.images import as_image, read_pixels
+from fathomer.io.images import as_image, image_size, read_pixels
 from fathomer.io.intensity import SCALE_SAMPLES, white_level
 
 _LOSSY_SUFFIXES = (".jpg", ".jpeg", ".webp")
@@ -35,6 +35,14 @@ class ImageFiles(Frames):
 
     def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
         return threaded_map(self._read, indices)
+
+    def sizes(self, indices: Sequence[int]) -> Iterator[Size | None]:
+        """The size of each of these frames, without decoding it; None for a damaged one."""
+        for index in indices:
+            try:
+                yield image_size(self.files[index])
+            except InputError:  # it is reported when it is read
+                yield None
 
     @cached_property
     def white(self) -> float:

@@ -32,7 +32,7 @@ def _damaged(origin: object) -> InputError:
     return InputError(origin, "not a readable image", "Use an undamaged PNG, JPEG, TIFF or BMP file")
 
 
-def _stored_size(file: BinaryIO, origin: object) -> Size:
+def stored_size(file: BinaryIO, origin: object) -> Size:
     """The size in an image's header, which is checked against the limit."""
     try:
         size = _tiff_size(file) if file.read(4) in _TIFF_SIGNATURES else Image.open(file).size
@@ -57,7 +57,7 @@ def _checked_file(path: PathLike) -> Path:
     """A file whose header shows an image within the limit. Any other is refused before it is read."""
     path = existing_file(path)
     with path.open("rb") as file:
-        _stored_size(file, path)
+        stored_size(file, path)
     return path
 
 
@@ -65,7 +65,7 @@ def image_size(path: PathLike) -> Size:
     """The size at which a file is shown and read, which is after any turn that its EXIF data asks for."""
     path = existing_file(path)
     with path.open("rb") as file:
-        size = _stored_size(file, path)
+        size = stored_size(file, path)
         file.seek(0)
         may_be_turned = file.read(4) in _TIFF_SIGNATURES or "exif" in Image.open(file).info
     return size_of(read_pixels(path)) if may_be_turned else size
@@ -73,7 +73,7 @@ def image_size(path: PathLike) -> Size:
 
 def decode_pixels(data: bytes, origin: object) -> Array:
     """An encoded image's stored values, as H x W or H x W x 3 (RGB), the right way up."""
-    _stored_size(io.BytesIO(data), origin)
+    stored_size(io.BytesIO(data), origin)
     return _decoded(data, origin)
 
 
@@ -134,6 +134,14 @@ def resize(image: Array, size: Size) -> Array:
         return image
     squeezed = image.shape[1] > 2 * size[0] or image.shape[0] > 2 * size[1]
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if squeezed else cv2.INTER_LINEAR)
+
+
+def gradients(values: Array) -> tuple[Array, Array]:
+    """The change from each pixel to the next, rightwards and downwards, by Sobel's filter."""
+    return (
+        cv2.Sobel(values, cv2.CV_32F, dx=1, dy=0, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
+        cv2.Sobel(values, cv2.CV_32F, dx=0, dy=1, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
+    )
 
 
 def encode_image(image: Array, suffix: str = ".png") -> bytes:

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePath
 
 import xxhash
 
 LEDGER = ".fathomer-results"
+SCRATCH_PREFIX = ".partial-"  # of a file that is still being written
 
 
 def checksum(file: Path) -> str:
@@ -41,6 +43,9 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / LEDGER
+        self._read()
+
+    def _read(self) -> None:
         self._versions: dict[str, list[Entry]] = {}
         if self.path.is_file():
             for line in self.path.read_bytes().splitlines():
@@ -54,6 +59,10 @@ class Ledger:
             return
         if not name.is_absolute() and ".." not in name.parts:
             self._versions.setdefault(entry.name, []).append(entry)
+
+    def __contains__(self, name: str) -> bool:
+        """Whether Fathomer ever wrote a file of this name here."""
+        return name in self._versions
 
     def entry(self, name: str) -> Entry | None:
         """The entry of a file that is still as Fathomer wrote it. One that a user has changed is the user's."""
@@ -80,5 +89,20 @@ class Ledger:
     def add(self, entry: Entry) -> None:
         """Note a file that is about to take its name."""
         with self.path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps(asdict(entry)))
+            file.write(_line(entry))
         self._versions.setdefault(entry.name, []).append(entry)
+
+    def compact(self) -> None:
+        """Drop the lines of replaced and deleted files, once they outnumber the rest."""
+        present = [name for name in self._versions if (self.folder / name).exists()]
+        if sum(map(len, self._versions.values())) <= 2 * len(present):
+            return
+        self._read()  # another run may have added lines
+        present = [name for name in self._versions if (self.folder / name).exists()]
+        scratch = self.path.with_name(f"{SCRATCH_PREFIX}{os.getpid()}-{LEDGER}")
+        scratch.write_text("".join(_line(self.entry(name) or self._versions[name][-1]) for name in present), "utf-8")
+        scratch.replace(self.path)
+
+
+def _line(entry: Entry) -> str:
+    return "\n" + json.dumps(asdict(entry))

@@ -107,6 +107,7 @@ class Results:
         *,
         inputs: Iterable[object],
         files: Collection[str] = (),
+        other_files: Collection[str] = (),
         frames: Mapping[str, Collection[str]] | None = None,
         siblings: Callable[[str], Iterable[str]] | None = None,
         series: str | None = None,
@@ -119,6 +120,8 @@ class Results:
         out: the folder. With None nothing may be written, and `until_stopped` changes nothing.
         inputs: every file and folder that the run reads, models and navigation included.
         files: the names, or glob patterns, of the files that are about the whole run.
+        other_files: the names that such files have under other options. A run that overwrites a folder which has no
+            ledger for its files, as those of version 0.1 have not, deletes what it leaves of both kinds.
         frames: each frame's name, and the names of the files that are about that frame.
         siblings: every name that a frame's files can have, under any options. With `overwrite`, files of those names
             are stale even if the ledger does not list them, as in a folder that was copied without it.
@@ -145,9 +148,11 @@ class Results:
         self._older: dict[str | None, list[Entry]] = defaultdict(list)
         for entry in self._ledger.listed(kind):
             self._older[entry.frame].append(entry)
-        planned = [name for names in (frames or {}).values() for name in names] + self._expanded(files)
+        run_files = self._expanded(files)
+        planned = [name for names in (frames or {}).values() for name in names] + run_files
         for name in planned:
             self._require_replaceable(name)
+        self._unlisted = self._unlisted_among([*run_files, *other_files]) if self._unlisted_among(run_files) else []
         self._displaced = self._other_series(frames or {}, exclusive or is_data)
         if is_data:
             self._require_no_other_media(planned)
@@ -177,6 +182,9 @@ class Results:
         for pattern in set(files) - set(names):
             names += [path.relative_to(self.folder).as_posix() for path in self.folder.glob(pattern)]
         return names
+
+    def _unlisted_among(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self._ledger and (self.folder / name).is_file()]
 
     def _is_own(self, name: str) -> bool:
         entry = self._ledger.entry(name)
@@ -224,6 +232,8 @@ class Results:
         with self._handlers:
             if error_type is None and self._begun:
                 self._delete(self._older[None])
+                self._delete_unlisted(self._unlisted)
+                self._ledger.compact()
                 if not self.partial:
                     self._marker.unlink(missing_ok=True)
         if self._current and (self.partial or error_type is not None):
@@ -286,11 +296,14 @@ class Results:
 
     def _delete_stale_files_of(self, frame: str, but: str) -> None:
         self._delete(entry for entry in self._older.pop(frame, []) if entry.name != but)
-        if self._siblings is None or not self.overwrite:
-            return
-        for name in self._siblings(frame):
+        if self._siblings is not None and self.overwrite:
+            self._delete_unlisted(name for name in self._siblings(frame) if name != but)
+
+    def _delete_unlisted(self, names: Iterable[str]) -> None:
+        """Delete files that only their names show to be stale, but never an input."""
+        for name in names:
             path = self.folder / name
-            if name == but or name in self._current or not path.is_file():
+            if name in self._current or not path.is_file():
                 continue
             if path not in self._inputs and not self._inputs.lie_above(path):
                 path.unlink()

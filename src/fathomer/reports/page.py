@@ -54,7 +54,8 @@ class Report:
     def widget(self, title: str, script: Path, data: dict[str, Any]) -> Self:
         """Add an interactive part: `script` is the body of a function of `root` and `data`.
 
-        It draws charts with `plot` (see plot.js), which keeps the toolbar to buttons that upload nothing.
+        It draws charts with `plot` (see plot.js), which keeps the toolbar to buttons that upload nothing. Plotly
+        weighs 5 MB, and is left out of a page on which no script calls `plot`.
         """
         self.blocks.append({"title": title, "script": script.read_text(encoding="utf-8"), "data": data})
         return self
@@ -65,7 +66,7 @@ class Report:
 
         environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
         environment.filters["cell"] = cell_text
-        plotly = _plotly_source() if any("script" in block for block in self.blocks) else ""
+        plotly = _plotly_source() if any("plot(" in block.get("script", "") for block in self.blocks) else ""
         page = environment.get_template("page.html").render(report=self, plotly=plotly, command=command_line.get())
         output_folder(path.parent)
         with replacing(path) as scratch:

@@ -40,7 +40,7 @@ SAME_PICTURE = Problem(
     "Both eyes show the same picture",
     "Check that the right eye was recorded and is not a copy of the left",
 )
-_RECTIFIED_ALREADY = Problem(
+RECTIFIED_ALREADY = Problem(
     "The rows line up better untouched than rectified with this calibration, so it does not fit these frames",
     "If they are rectified already, give their own rectified calibration (P1 and P2), or use the raw frames",
 )
@@ -149,7 +149,7 @@ def find_problem(matches: Matches, calibration: Calibration | None, size: Size, 
     if problem is None or _geometry_problem(matches.exchanged(), calibration, size) is not None:
         return problem
     swap = "drop --swap-eyes" if swapped else "pass --swap-eyes"
-    if problem is _RECTIFIED_ALREADY:
+    if problem is RECTIFIED_ALREADY:
         return Problem(problem.cause, f"{problem.remedy}; if they are raw, the eyes look swapped, so {swap}")
     remedy = swap.capitalize()
     if calibration is None or calibration.raw is None:
@@ -157,13 +157,18 @@ def find_problem(matches: Matches, calibration: Calibration | None, size: Size, 
     return Problem("The eyes look swapped", remedy)
 
 
+def lines_up_better_untouched(matches: Matches, rectified: Alignment, size: Size) -> bool:
+    """Whether frames that were taken for raw ones have been rectified already."""
+    untouched = Alignment.of(matches, None)
+    return untouched.row_error_px <= row_limit_px(size) and untouched.is_clearly_better_than(rectified)
+
+
 def _geometry_problem(matches: Matches, calibration: Calibration | None, size: Size) -> Problem | None:
     alignment = Alignment.of(matches, calibration)
     rows_px, limit_px = alignment.row_error_px, row_limit_px(size)
     is_raw = calibration is not None and calibration.raw is not None
-    untouched = Alignment.of(matches, None)
-    if is_raw and untouched.row_error_px <= limit_px and untouched.is_clearly_better_than(alignment):
-        return _RECTIFIED_ALREADY
+    if is_raw and lines_up_better_untouched(matches, alignment, size):
+        return RECTIFIED_ALREADY
     if rows_px > limit_px and is_raw:
         return Problem(
             f"After rectification the rows still differ by {rows_px:.1f} px, so the calibration does not fit",

@@ -213,7 +213,7 @@ def _poor_rows(clip: Clip, row_error_px: float) -> Problem:
         f"The {what} is poor: rows differ by {row_error_px:.1f} px, where a good one stays under "
         f"{good_rows_px(clip.size):.1f} px, so depth will be less accurate"
     )
-    if clip.calibration is not None and clip.calibration.raw is not None:
+    if clip.is_raw:
         return Problem(cause, "Calibrate the rig again")
     return Problem(cause, "Calibrate the rig again; or, if these frames are raw, give the raw cameras' --calibration")
 
@@ -240,7 +240,7 @@ def _measured(clip: Clip, matches: Matches) -> Check:
     sound_disparities = alignment.disparities_within(max(2 * alignment.row_error_px, 1))
     low, result.median_disparity_px, high = np.percentile(sound_disparities, [1, 50, 99]).tolist()
     result.disparity_px = low, high
-    if calibration is not None and calibration.raw is not None:
+    if clip.is_raw:
         result.raw_row_error_px = Alignment.of(matches, None).row_error_px
     if calibration is not None and low + calibration.rig.disparity_offset_px > 0:
         near, far = calibration.rig.depth_mm(np.array([high, low])).tolist()

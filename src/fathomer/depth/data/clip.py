@@ -46,6 +46,11 @@ class Clip:
         return self.capture.picture_size
 
     @property
+    def is_raw(self) -> bool:
+        """Whether its frames have to be rectified."""
+        return self.calibration is not None and self.calibration.raw is not None
+
+    @property
     def fps(self) -> float | None:
         """None for still images."""
         return self.take.left.fps

@@ -184,5 +184,5 @@ def _calibrated(clip: Clip, options: FootageOptions, announce: bool) -> Clip:
 
 
 def _require_raw_cameras(clip: Clip, raw: bool | None) -> None:
-    if raw and (clip.calibration is None or clip.calibration.raw is None):
+    if raw and not clip.is_raw:
         raise InputError("--raw", "no raw cameras are known to rectify with", "Give the raw cameras' --calibration")

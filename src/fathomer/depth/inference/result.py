@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, size_of
 from fathomer.core.errors import InputError
 from fathomer.depth.geometry.cameras import Pinhole, ray_image
 from fathomer.depth.inference.measuring import EDGE_SLOPE, Measurement, Pixel, Surface
+from fathomer.io.images import gradients
 
 Quantity = Literal["depth", "disparity"]
 Unit = Literal["mm", "px"]
@@ -24,7 +25,6 @@ UNFAMILIAR = {
 UNCERTAIN_FACTOR = 2  # a pixel is uncertain if its error bar is more than this many times its frame's median
 # Two eyes' bars are tight on tissue, so that an instrument's are several times the median and its depth still good.
 _TWO_EYE_TOLERANCE = 0.12
-_SOBEL_SCALE = 1 / 8  # turns Sobel's sum into a change for each pixel
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Prediction:
         """Of the `values` and the `uncertainty`."""
         return "px" if self.depth is None else "mm"
 
-    @property
+    @cached_property
     def values(self) -> Array:
         """The depth; or, without a calibration, the disparity. Both are NaN where there is no scene."""
         if self.depth is None:
@@ -104,7 +104,7 @@ class Prediction:
 
     def normals(self) -> Array:
         """H x W x 3 unit vectors that stand on the surface and face the camera; NaN beside a place without depth."""
-        rightwards, downwards = _gradients(self.points())
+        rightwards, downwards = gradients(self.points())
         normals = np.cross(downwards, rightwards)
         return normals / np.linalg.norm(normals, axis=2, keepdims=True)
 
@@ -121,13 +121,5 @@ class Prediction:
             if self.eyes == 2:
                 most_relative_error = max(most_relative_error, _TWO_EYE_TOLERANCE)
         pixel_width_mm = surface.depth / surface.camera.focal_px
-        is_surface = np.hypot(*_gradients(surface.depth)) < EDGE_SLOPE * pixel_width_mm
+        is_surface = np.hypot(*gradients(surface.depth)) < EDGE_SLOPE * pixel_width_mm
         return (relative_error <= most_relative_error) & is_surface
-
-
-def _gradients(values: Array) -> tuple[Array, Array]:
-    """The change from each pixel to the next, rightwards and downwards."""
-    return (
-        cv2.Sobel(values, cv2.CV_32F, dx=1, dy=0, scale=_SOBEL_SCALE, borderType=cv2.BORDER_REPLICATE),
-        cv2.Sobel(values, cv2.CV_32F, dx=0, dy=1, scale=_SOBEL_SCALE, borderType=cv2.BORDER_REPLICATE),
-    )

@@ -60,8 +60,8 @@ def picture_maps(estimate: Estimate, hidden: Map, calibration: Calibration | Non
         return Maps(disparity, None, ops.hide(uncertainty, hidden))
 
     rig, zoom = calibration.rig, size[0] / calibration.size[0]
-    disparity, uncertainty, parallax = ops.interpolate_all([own_disparity, deviation, own_disparity], size)
-    parallax += rig.disparity_offset_px * zoom
+    own_parallax = own_disparity + rig.disparity_offset_px * zoom
+    disparity, uncertainty, parallax = ops.interpolate_all([own_disparity, deviation, own_parallax], size)
     parallax = ops.hide(parallax, hidden | (parallax <= 0))  # such rays do not meet in front of the rig
     uncertainty /= parallax  # depth and parallax have the same relative error
     # Working in place spares arrays of the picture's size, which take longer to allocate than to compute.

@@ -48,9 +48,9 @@ class OneEyeSource:
         return cls(open_stream(stored, options.frames), stored, options)
 
     def samples(self, most: int) -> Iterator[Array]:
-        """A few of the chosen frames, from all over them. Live frames have none."""
+        """Those after the first of a few frames from all over the chosen ones. Live frames have none."""
         if self.stored is not None:
             chosen = select(len(self.stored), self.options.frames, self.stored.origin)
-            for image in self.stored.read(self.stored.spread(chosen, most)):
+            for image in self.stored.read(self.stored.spread(chosen, most)[1:]):
                 if image is not None:
                     yield image

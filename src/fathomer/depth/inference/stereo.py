@@ -45,7 +45,7 @@ def stereo(
     steadier, footage = Steadier(steady), Footage.open(data, reading)
     clips = footage.clips
     at_hand = [(pair, clip) for clip in clips for pair in clip.samples]
-    samples = [at_hand[position] for position in spread(range(len(at_hand)), SCALE_SAMPLES)]
+    samples = [at_hand[position] for position in spread(range(len(at_hand)), SCALE_SAMPLES)[1:]]
     run = Run(
         predictions=loaded.stream_footage(footage, steadier, reading.mask),
         samples=(loaded.predict_pair(pair, clip, reading.mask) for pair, clip in samples),

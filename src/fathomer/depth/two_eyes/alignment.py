@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 
 from fathomer.core.arrays import Array, size_of
-from fathomer.depth.two_eyes.maps import blurred, correlation, gradients
+from fathomer.depth.two_eyes.maps import blurred, correlation, sharp_gradients
 from fathomer.depth.two_eyes.views import View, seen_from_left
 from fathomer.io.images import resize
 
@@ -40,7 +40,7 @@ class Alignment:
         """Compare the eyes. `trust`, from 0 to 1, scales each pixel's weight."""
         moved = seen_from_left(right.contrast, disparity, row_error)
         residual = moved - left.contrast
-        along, down = gradients((left.contrast + moved) / 2)
+        along, down = sharp_gradients((left.contrast + moved) / 2)
         alike = correlation(left.contrast, moved, _CORRELATION_SIGMA).clip(0, 1)
         variance = blurred(residual * residual, _RESIDUAL_SIGMA) + _LEAST_VARIANCE
         return cls(residual, along, down, alike, trust * alike * alike / variance)

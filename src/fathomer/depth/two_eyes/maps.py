@@ -67,8 +67,8 @@ def chosen(mask: Array, inside: Array, outside: Array) -> Array:
     return cv2.copyTo(inside, mask.view(np.uint8), outside.copy())
 
 
-def gradients(values: Array) -> tuple[Array, Array]:
-    """The change per pixel along the rows, and down the columns."""
+def sharp_gradients(values: Array) -> tuple[Array, Array]:
+    """The change per pixel along the rows, and down the columns. Sobel's filter would weaken fine texture."""
     along = cv2.filter2D(values, -1, _DERIVATIVE[None, :])
     down = cv2.filter2D(values, -1, _DERIVATIVE[:, None])
     return along, down

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +12,12 @@ import numpy as np
 from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
 from fathomer.core.settings import merged
-from fathomer.io.bags import TopicSource, is_bag
+from fathomer.io.bags import BagImages, TopicSource, is_bag
 from fathomer.io.documents import read_mapping
 from fathomer.io.files import child_named, existing
 from fathomer.io.frames import Frames, select
 from fathomer.io.image_files import ImageFiles
-from fathomer.io.images import as_image, image_pixels, image_size
+from fathomer.io.images import as_image, image_pixels
 from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
 from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, PolarDrawer, image_drawer
 from fathomer.sonar.recordings.fan import Fan, Fix
@@ -139,12 +138,11 @@ class Recording:
     @cached_property
     def _first_range_change(self) -> float:
         """The position at which one far range for all polar images ends, since they change size there."""
-        source = self.source
-        if isinstance(source, ImageFiles) and isinstance(self.drawer, PolarDrawer) and self.drawer.far_is_shared:
-            for index in self.indices:
-                with suppress(InputError):  # a damaged frame is reported when it is read
-                    if not self.drawer.shares_range(image_size(source.files[index])):
-                        return index
+        source, drawer = self.source, self.drawer
+        if isinstance(source, ImageFiles | BagImages) and isinstance(drawer, PolarDrawer) and drawer.far_is_shared:
+            for index, size in zip(self.indices, source.sizes(self.indices), strict=True):
+                if size is not None and not drawer.shares_range(size):
+                    return index
         return np.inf
 
     def _time_s(self, index: int) -> float | None:

@@ -8,6 +8,7 @@ import pytest
 
 import fathomer
 from fathomer import InputError
+from fathomer.depth.geometry.rectification import rectify
 from fathomer.depth.inference.two_eyes import pair_checks
 from fathomer.io.images import as_image, write_image
 from tests.depth.inference.support import read_ply, relative_error
@@ -146,3 +147,13 @@ def test_frames_that_were_rectified_elsewhere_are_refused_with_the_raw_cameras(s
         predict("rectified-elsewhere")
     with pytest.raises(InputError, match="better untouched"):
         fathomer.depth.predict(model, folder / "rectified-elsewhere/left", "out", **options)
+
+
+def test_a_raw_stream_has_no_depth_while_its_frames_come_rectified(stereo, caplog):
+    parts, [(left, right, truth)] = raw_frames(1)
+    rig = fathomer.depth.read_calibration(write_opencv(Path("rig.yaml"), parts), size=(320, 256))
+    raw, rectified = (left, right), (rectify(left, rig, 0), rectify(right, rig, 1))
+    results = list(stereo.stream(iter([raw, rectified, rectified, raw]), calibration=rig))
+    assert [result.unfamiliar for result in results] == [False, True, True, False]
+    assert np.isnan(results[2].depth).all() and relative_error(results[3].depth, truth) < 0.01
+    assert caplog.text.count("better untouched") == 1

@@ -120,3 +120,13 @@ def test_a_bag_without_sonar_names_what_it_has(tmp_path):
     bag.add("/imu", "sensor_msgs/msg/Imu", 1)
     with pytest.raises(InputError, match="sensor_msgs/msg/Imu"):
         open_recording(bag.write(tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["Image", "CompressedImage"])
+def test_one_far_range_ends_at_the_first_polar_image_of_another_height(tmp_path, kind):
+    bag = BagWriter(2)
+    for time_s, image in enumerate([IMAGE, IMAGE[:70], IMAGE], 1):
+        plain = PLAIN | {"height": len(image), "data": image.tobytes()}
+        compressed = COMPRESSED | {"data": cv2.imencode(".png", image)[1].tobytes()}
+        bag.add("/polar", f"sensor_msgs/msg/{kind}", time_s, **(plain if kind == "Image" else compressed))
+    assert [fan.scale_known for fan in open_recording(bag.write(tmp_path), fov_deg=61, far_m=5)] == [True, False, False]

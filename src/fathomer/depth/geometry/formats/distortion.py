@@ -7,7 +7,8 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
-from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts, plain
+from fathomer.core.names import plain
+from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts
 from fathomer.depth.geometry.lenses import COEFFICIENT_COUNTS, LensModel
 
 _MODEL_NAMES: dict[str, LensModel] = {

@@ -1,12 +1,12 @@
 """What a rig's files state, by role and camera."""
 
-import re
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
+from fathomer.core.names import plain
 from fathomer.depth.geometry.formats.entries import Entries
 
 LEFT, RIGHT = 0, 1
@@ -78,12 +78,3 @@ class Facts:
         """As `get`, for text, in lower case without punctuation. It is empty if there is none."""
         fact = self.get(role, *eyes)
         return plain(fact.value) if fact is not None and isinstance(fact.value, str) else ""
-
-
-def plain(name: str) -> str:
-    """In lower case, without spaces and punctuation.
-
-    >>> plain("Camera-0.Dist_Coeffs")
-    'camera0distcoeffs'
-    """
-    return re.sub(r"[\W_]", "", name.lower())

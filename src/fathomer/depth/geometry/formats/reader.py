@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fathomer.core.errors import InputError
+from fathomer.core.names import plain
 from fathomer.depth.geometry.formats import bare_rows, kitti, matlab, zed
 from fathomer.depth.geometry.formats.assembly import Reading, assemble
 from fathomer.depth.geometry.formats.entries import Entries
-from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts, plain
+from fathomer.depth.geometry.formats.facts import LEFT, RIGHT, Facts
 from fathomer.depth.geometry.formats.roles import find_roles, side_in
 
 CalibrationFiles = dict[Path, Entries]

@@ -5,8 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from fathomer.core.arrays import Array
+from fathomer.core.names import plain
 from fathomer.depth.geometry.formats.entries import Entries
-from fathomer.depth.geometry.formats.facts import LEFT, MILLIMETRES, RIGHT, TEXT, Fact, Facts, plain
+from fathomer.depth.geometry.formats.facts import LEFT, MILLIMETRES, RIGHT, TEXT, Fact, Facts
 from fathomer.depth.geometry.lenses import COEFFICIENT_COUNTS
 
 

@@ -69,7 +69,7 @@ class Run:
     """Predictions that are yet to be made, and what is known of them beforehand."""
 
     predictions: Iterator[Prediction]
-    samples: Iterator[Prediction]  # a few from all over the source, made only if a scale needs them
+    samples: Iterator[Prediction]  # a few from all over the rest of the source, made only if a scale needs them
     names: Sequence[str] | None  # None for a camera
     fps: float | None  # None for still images
     origin: object
@@ -139,6 +139,7 @@ class _Writer:
             "depth",
             inputs=run.inputs,
             files=files,
+            other_files=_RUN_FILES.values(),
             frames=frames,
             siblings=possible_names,
             series=run.series,
@@ -199,7 +200,8 @@ class _Writer:
             self._write_page(partial, warning if unfamiliar and len(self.rows) > 1 else None)
         if not self.folder_summary.is_revisited_by({row.name for row in self.rows}):
             for name in _RUN_FILES.values():  # they show other frames, and are still true
-                self.results.keep(name)
+                if self.results.earlier(name):
+                    self.results.keep(name)
         return summary
 
     def _write_page(self, partial: bool, warning: str | None) -> None:

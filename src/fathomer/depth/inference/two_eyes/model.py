@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from fathomer.depth.inference.result import Prediction
 from fathomer.depth.inference.rules import Estimate, picture_maps
 from fathomer.depth.inference.sources import is_stored
 from fathomer.depth.inference.steadying import Steadier
-from fathomer.depth.inference.two_eyes.pair_checks import HOPELESS_DOUBT, Evidence, ProvenRig, proven
+from fathomer.depth.inference.two_eyes.pair_checks import HOPELESS_DOUBT, Evidence, ProvenRig, RawFrameWatch, proven
 from fathomer.depth.inference.two_eyes.sources import Footage, live_pairs
 from fathomer.depth.inference.user_mask import unwanted_pixels
 from fathomer.depth.masks import outside_picture
@@ -46,6 +46,10 @@ class _Matched:
     estimate: Estimate
     hidden: Array  # where no depth is given
     evidence: Evidence
+
+    def watched(self, watch: RawFrameWatch) -> "_Matched":
+        """As the next pair of a stream."""
+        return replace(self, evidence=watch.judged(self.pair, self.clip, self.evidence))
 
 
 class StereoModel:
@@ -100,9 +104,9 @@ class StereoModel:
         """Predict on footage that has been opened already. Decoding and matching run ahead, on other threads."""
         for clip in footage.clips:
             match = partial(self._match, clip=clip, unwanted=unwanted_pixels(mask, clip.capture))
-            pairs = prefetched(footage.pairs(clip))
+            pairs, watch = prefetched(footage.pairs(clip)), RawFrameWatch()
             for matched in threaded_map(match, pairs, workers=min(cores(), _MOST_WORKERS)):
-                yield _prediction(matched, steadier)
+                yield _prediction(matched.watched(watch), steadier)
 
     def predict_pair(self, pair: Pair, clip: Clip, mask: Any = None) -> Prediction:
         """Predict on one of a checked clip's pairs."""
@@ -111,13 +115,14 @@ class StereoModel:
     def _stream_live(self, pairs: Iterable[Pair], steadier: Steadier, reading: StereoOptions) -> Iterator[Prediction]:
         """The first pair that shows anything must be sound. After it, one bad pair must not end the stream."""
         clip: Clip | None = None
+        watch = RawFrameWatch()
         for images in pairs:
             if clip is not None and clip.capture.eye_size != size_of(images.left):
                 clip = None
             matched = self._match_images(images, clip, reading)
             if clip is None and not outside_picture(matched.pair.left).all():
                 clip = proven(matched.pair, matched.clip, matched.evidence).clip
-            yield _prediction(matched, steadier)
+            yield _prediction(matched.watched(watch), steadier)
 
     def _match_images(self, images: Pair, known: Clip | None, reading: StereoOptions) -> _Matched:
         """Match two whole images. Unless a clip of such images is `known`, their calibration is read and fitted."""
@@ -127,16 +132,14 @@ class StereoModel:
         return self._match(pair, clip, unwanted_pixels(reading.mask, clip.capture))
 
     def _match(self, pair: Pair, clip: Clip, unwanted: Array | None) -> _Matched:
-        calibration = clip.calibration
-        is_raw = calibration is not None and calibration.raw is not None
-        size = self._rectified_size(clip.size) if is_raw else clip.size
+        size = self._rectified_size(clip.size) if clip.is_raw else clip.size
         left, right = clip.rectified(pair, size)
         hidden = outside_picture(clip.blanked(pair)[0])
         usable = None
         if clip.overlays[0] is not None:
             marks = clip.overlays[0] > 0
             hidden |= marks
-            usable = rectify(OPENCV.repeat(~marks, size).view(np.uint8), calibration) > 0
+            usable = rectify(OPENCV.repeat(~marks, size).view(np.uint8), clip.calibration) > 0
         if unwanted is not None:  # it is still matched, since a small region is matched badly without its surroundings
             hidden |= unwanted
         match = match_eyes(left, right, self.settings, usable)

@@ -11,7 +11,15 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.depth.data.alignment import FEWEST_MATCHES, row_limit_px
+from fathomer.core.progress import log
+from fathomer.depth.data.alignment import (
+    FEWEST_MATCHES,
+    RECTIFIED_ALREADY,
+    Alignment,
+    lines_up_better_untouched,
+    match_pair,
+    row_limit_px,
+)
 from fathomer.depth.data.check import check_clip
 from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.two_eyes.matcher import StereoMatch
@@ -80,8 +88,7 @@ class ProvenRig:
         if evidence.doubt > 1 or evidence.matched_share < least_share:
             return False
         # Frames that were rectified already still match after raw cameras have bent them, and give the wrong depth.
-        is_raw = self.clip.calibration is not None and self.clip.calibration.raw is not None
-        return not is_raw or evidence.follows(self.latest)
+        return not self.clip.is_raw or evidence.follows(self.latest)
 
 
 def proven(pair: Pair, clip: Clip, evidence: Evidence, known: ProvenRig | None = None) -> ProvenRig:
@@ -94,3 +101,33 @@ def proven(pair: Pair, clip: Clip, evidence: Evidence, known: ProvenRig | None =
     if check.matches >= FEWEST_MATCHES or not is_convincing:
         check.require_ok("the pair")
     return ProvenRig(clip, checked=evidence, latest=evidence)
+
+
+class RawFrameWatch:
+    """Notices when a stream of raw frames turns into one of rectified frames, which still match but give wrong depth.
+
+    Such a change looks like a cut, so the frames that follow on from a raw one need no features matched.
+    """
+
+    def __init__(self) -> None:
+        self._latest: Evidence | None = None
+        self._is_rectified = False
+
+    def judged(self, pair: Pair, clip: Clip, evidence: Evidence) -> Evidence:
+        """The next pair's evidence, which is hopeless if the pair was rectified already."""
+        if not clip.is_raw:
+            return evidence
+        if self._is_rectified or self._latest is None or not evidence.follows(self._latest):
+            self._look_at(pair, clip)
+        self._latest = evidence
+        return replace(evidence, doubt=_MOST_DOUBT) if self._is_rectified else evidence
+
+    def _look_at(self, pair: Pair, clip: Clip) -> None:
+        matches = match_pair(clip.blanked(pair))
+        alignment = Alignment.of(matches, clip.calibration)
+        if lines_up_better_untouched(matches, alignment, clip.size):
+            if not self._is_rectified:
+                log.warning("No depth from frame %s on. %s.", pair.name, RECTIFIED_ALREADY)
+            self._is_rectified = True
+        elif alignment.is_clearly_better_than(Alignment.of(matches, None)):
+            self._is_rectified = False

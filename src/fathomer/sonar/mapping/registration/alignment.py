@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.io.images import gradients
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.registration.raster import (
     Raster,
     block_centres,
     block_moves,
     block_sums,
-    gradients,
     outer_sums,
     small_change,
 )

@@ -55,7 +55,7 @@ def _covering_sector(inside: Array, apex_px: Point) -> Sector:
     return Sector(math.floor(near), math.floor(far) + 2, math.radians(port_deg), math.radians(starboard_deg))
 
 
-def _median(values: Array) -> Array:
+def _median_of_known(values: Array) -> Array:
     """Along the last axis, of the values that are not NaN; NaN if there are none. Far faster than `np.nanmedian`."""
     ordered = np.sort(values, axis=-1)  # NaN sorts last
     middle = np.count_nonzero(np.isfinite(ordered), axis=-1, keepdims=True) // 2
@@ -64,7 +64,7 @@ def _median(values: Array) -> Array:
 
 def _rings(polar: Array) -> Array:
     """Each range's median, as a column. A range at the rim, which has no samples, gets that of its neighbours."""
-    medians = _median(polar)
+    medians = _median_of_known(polar)
     known = np.flatnonzero(np.isfinite(medians))
     if len(known):
         medians[:] = np.interp(np.arange(len(medians)), known, medians[known])
@@ -76,7 +76,7 @@ def _stripes(polar: Array) -> Array:
     cells = polar.reshape(_RANGE_CELLS, _CELL_SAMPLES, -1).mean(axis=1)
     margin = (_STRIPE_CELLS - _STRIPE_STEP_CELLS) // 2
     cells = np.pad(cells, ((margin, margin), (0, 0)), constant_values=np.nan)
-    return np.nan_to_num(_median(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS]))
+    return np.nan_to_num(_median_of_known(sliding_window_view(cells, _STRIPE_CELLS, axis=0)[::_STRIPE_STEP_CELLS]))
 
 
 def _gain(image: Array, apex_px: Point) -> Array:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.registration.raster import Raster, gradients
+from fathomer.io.images import gradients
+from fathomer.sonar.mapping.registration.raster import Raster
 from fathomer.sonar.patches import blur
 
 _FINE_PX, _COARSE_PX = 0.6, 3.5  # the band that is kept

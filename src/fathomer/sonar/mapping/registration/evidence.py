@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.io.images import gradients
 from fathomer.sonar.mapping.motion import Motion
 from fathomer.sonar.mapping.registration.detail import Detail, chance_deviation, grain_area_px
-from fathomer.sonar.mapping.registration.raster import block_moves, block_sums, gradients, outer_sums, small_change
+from fathomer.sonar.mapping.registration.raster import block_moves, block_sums, outer_sums, small_change
 from fathomer.sonar.patches import blur
 
 _SPOT_SHARE = 0.03  # of a fan

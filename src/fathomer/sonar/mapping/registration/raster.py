@@ -74,11 +74,6 @@ def shrunk(image: Array, factor: float) -> tuple[Array, Array]:
     return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA), scaling(factor)
 
 
-def gradients(image: Array) -> tuple[Array, Array]:
-    """The change per pixel to the right, and downward."""
-    return cv2.Sobel(image, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(image, cv2.CV_32F, 0, 1, scale=1 / 8)
-
-
 def block_sums(values: Array, side_px: int) -> Array:
     """The sum over each whole square block, as rows x columns."""
     rows, columns = (max(1, length // side_px) for length in values.shape)
