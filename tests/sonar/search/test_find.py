@@ -12,6 +12,8 @@ from fathomer import InputError
 from fathomer.io.images import resize, write_image
 from fathomer.sonar import Fan, Odometry, find, open_recording
 from fathomer.sonar.data.simulation.recordings import Seabed, loop_poses
+from fathomer.sonar.mapping.poses import position_of
+from fathomer.sonar.mapping.sequence import FrameRecord
 from fathomer.sonar.patches import cut
 from fathomer.sonar.search.candidates import CandidateFinder
 from fathomer.sonar.search.following import Follower
@@ -28,6 +30,10 @@ def on_seabed(frame, starboard, ahead):
 def rows_of(path):
     with path.open() as file:
         return list(csv.DictReader(file))
+
+
+def arriving(fans):
+    return ((FrameRecord.of(index, str(index), fan), fan) for index, fan in enumerate(fans))
 
 
 def folder_of(folder, images):
@@ -210,5 +216,23 @@ def test_the_odometry_rests_on_frames_that_are_no_sequence(monkeypatch):
     monkeypatch.setattr(Odometry, "update", lambda self, fan: tried.append(self.quick) or update(self, fan))
     noise = np.random.default_rng(0).integers(1, 256, (50, 100, 100), np.uint8)
     follower = Follower()
-    assert len(list(follower.passing((None, Fan(image, (50, 99), 1.0, "px")) for image in noise))) == 50
+    assert len(list(follower.passing(arriving(Fan(image, (50, 99), 1.0, "px") for image in noise)))) == 50
     assert follower.course.segments == list(range(50)) and tried == [True] * 7
+
+
+def test_a_steady_course_is_interpolated_and_keeps_to_the_truth(monkeypatch):
+    update, tried = Odometry.update, []
+    monkeypatch.setattr(Odometry, "update", lambda self, fan: tried.append(fan) or update(self, fan))
+    poses, seabed, rng = loop_poses(200)[:11], Seabed(2), np.random.default_rng(0)
+    follower = Follower()
+    list(follower.passing(arriving(seabed.fan(pose, rng) for pose in poses)))
+    places = np.array([complex(pose.x_m, pose.y_m) for pose in poses])
+    truth = (places - places[0]) * np.exp(1j * poses[0].heading_rad)
+    assert len(tried) <= 7 and set(follower.course.segments) == {0}
+    assert np.abs(position_of(np.array(follower.course.poses)) - truth).max() < 0.05
+
+
+def test_a_long_recording_is_ranked_in_passages(survey, wanted, searched, monkeypatch):
+    monkeypatch.setattr("fathomer.sonar.search.candidates._RANKED_TOGETHER", 15)
+    search = find(3, survey, box=wanted["box"], top=20)
+    assert search.found and search.targets[0].views == searched[0].targets[0].views

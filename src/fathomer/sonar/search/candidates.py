@@ -1,27 +1,24 @@
-"""Gathering the peaks of every frame, and learning the object's other views from them."""
+"""Gathering the peaks of every frame, with how likely each is to show the object."""
 
 import heapq
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.details import centre_weights
-from fathomer.sonar.matching.context import chain_costs, shortening, step_costs
-from fathomer.sonar.matching.evidence import lacks_structure
+from fathomer.sonar.details import Logistic, centre_weights
 from fathomer.sonar.matching.matcher import Matcher
-from fathomer.sonar.matching.members import DescriptorMember
-from fathomer.sonar.matching.scores import mean_of
 from fathomer.sonar.patches import PATCH, mean_inside
 from fathomer.sonar.recordings.fan import Fan, Point
 from fathomer.sonar.search.calibration import window_calibration
 from fathomer.sonar.search.query import Query, rescaled
-from fathomer.sonar.search.windows import NEARBY_ZOOMS, Searcher, descriptor_position, logit
+from fathomer.sonar.search.ranking import against_background, shared_among_views
+from fathomer.sonar.search.windows import AS_GIVEN, NEARBY_VARIANTS, Searcher, descriptor_position
 
-_MOST_VIEWS = 2000  # the best candidates, whose descriptors are kept for chains
-_USUAL_SHORTENING_SHARE = 0.5  # of the mean shortening, which any candidate gets and which so says nothing
-_PATCHES_FOR_NOVELTY = 40
+_RANKED_TOGETHER = 12_000  # candidates, or about 2,000 frames. Their descriptors take 90 MB.
+_PATCHES_KEPT = 40
 
 _OWN_PLACE_SHARE = 0.25  # of a patch's side: a peak this near to where an example was cut is that example
 _COPY_CORRELATION = 0.95  # new speckle keeps any other ping below this
@@ -42,12 +39,11 @@ class Candidate:
 
 @dataclass(order=True)
 class _View:
-    """What is kept of one of the best candidates."""
+    """One of the best candidates, with its pixels."""
 
     logit: float
     candidate: Candidate = field(compare=False)
     patch: Array = field(compare=False)
-    descriptor: Array | None = field(compare=False)  # None for a patch that chains may not pass
 
 
 def echo_length_px(patch: Array) -> float:
@@ -81,10 +77,11 @@ class CandidateFinder:
         self.matcher, self.query = matcher, query
         self._calibration = window_calibration(matcher)
         self._member_position = descriptor_position(matcher)
-        # Other models score every window, and would take three times as long.
-        zooms = (1.0,) if self._member_position is None else NEARBY_ZOOMS
-        self._searcher = Searcher(matcher, query.patches[None], zooms)
+        # Other models score every window, and would take several times as long.
+        variants = AS_GIVEN if self._member_position is None else NEARBY_VARIANTS
+        self._searcher = Searcher(matcher, query.patches[None], variants)
         self._candidates: list[Candidate] = []
+        self._unranked: list[Array] = []  # the descriptors of the latest candidates
         self._best_views: list[_View] = []  # a heap, with the worst first
         self._frames = 0
 
@@ -97,7 +94,6 @@ class CandidateFinder:
             return
         unit_per_px = float(np.mean(self.query.extent)) / PATCH
         logits = self._calibration.logit(peaks.logits)
-        can_chain = ~lacks_structure(peaks.features.evidence)
         for number, patch in enumerate(peaks.patches):
             centre_px = rescaled(peaks.centres_px[number], source=image, target=fan.image)
             candidate = Candidate(
@@ -109,10 +105,11 @@ class CandidateFinder:
                 is_query=self._is_stated_origin(index, centre_px, fan),
             )
             self._candidates.append(candidate)
-            descriptor = None
-            if self._member_position is not None and can_chain[number]:
-                descriptor = peaks.features.by_member[self._member_position][number].copy()
-            self._keep_if_good(_View(candidate.logit, candidate, patch.copy(), descriptor))
+            self._keep_if_good(_View(candidate.logit, candidate, patch.copy()))
+        if self._member_position is not None:
+            self._unranked.extend(peaks.features.by_member[self._member_position])
+            if len(self._unranked) >= _RANKED_TOGETHER:
+                self._rank_together()
 
     def _is_stated_origin(self, index: int, centre_px: Point, fan: Fan) -> bool:
         reach_px = _OWN_PLACE_SHARE * max(self.query.extent) / fan.unit_per_px
@@ -120,7 +117,7 @@ class CandidateFinder:
         return any(np.hypot(*np.subtract(origin.centre_px, centre_px)) < reach_px for origin in here)
 
     def _keep_if_good(self, view: _View) -> None:
-        if len(self._best_views) < _MOST_VIEWS:
+        if len(self._best_views) < _PATCHES_KEPT:
             heapq.heappush(self._best_views, view)
         else:
             heapq.heappushpop(self._best_views, view)
@@ -128,41 +125,44 @@ class CandidateFinder:
     def finish(self) -> list[Candidate]:
         """All candidates, with their final logits."""
         self._mark_copies()
-        if self._member_position is not None:
-            member = self.matcher.members[self._member_position]
-            assert isinstance(member, DescriptorMember)
-            self._follow_chains(member)
+        if self._unranked:
+            self._rank_together()
         return self._candidates
 
     def best_patches(self) -> list[Array]:
         """The examples and the best few candidates, which show what the recording's imagery is like."""
-        return [*self.query.patches, *(view.patch for view in heapq.nlargest(_PATCHES_FOR_NOVELTY, self._best_views))]
-
-    def highest_logit(self) -> float:
-        """What an exact copy of the query would get."""
-        copy = self.matcher.score(self.query.patches, self.query.patches, passes=0).probability
-        return float(self._calibration.logit(logit(copy.max())))
+        return [*self.query.patches, *(view.patch for view in self._best_views)]
 
     def _mark_copies(self) -> None:
         """An example that came as a file may have been cut from this recording too. Its pixels then tell where."""
-        views = heapq.nlargest(_PATCHES_FOR_NOVELTY, self._best_views)
+        views = self._best_views
         for example, origin in zip(self.query.patches, self.query.origins, strict=True):
             if origin is None and views:
                 correlations = [_copy_correlation(example, view.patch) for view in views]
                 if max(correlations) > _COPY_CORRELATION:
                     views[int(np.argmax(correlations))].candidate.is_query = True
 
-    def _follow_chains(self, member: DescriptorMember) -> None:
-        """Raise the candidates that a chain of similar views joins to the query, as `with_context` does."""
-        views = [view for view in self._best_views if view.descriptor is not None]
-        if not views:
-            return
-        examples = len(self.query.patches)
-        descriptors = np.vstack([member.describe(self.query.patches), np.array([view.descriptor for view in views])])
-        similarity = mean_of(member.all_part_products(descriptors, descriptors))
-        cheapest = chain_costs(step_costs(similarity), starts=np.arange(examples)).min(axis=0)
-        gains = shortening(similarity[:examples].max(axis=0), cheapest)[examples:]
-        gains = np.maximum(gains - _USUAL_SHORTENING_SHARE * gains.mean(), 0)
-        logit_per_similarity = self._calibration.gain * member.details.calibration.gain / len(self.matcher.members)
-        for view, gain in zip(views, gains.tolist(), strict=True):
-            view.candidate.logit += logit_per_similarity * gain
+    def _rank_together(self) -> None:
+        """Move the latest candidates' logits by as much as the recording changes their similarity to the query."""
+        assert self._member_position is not None
+        details = self.matcher.members[self._member_position].details
+        templates = self._searcher.template_features[0].by_member[self._member_position]
+        templates, descriptors = (_as_vectors(rows, details.part_widths) for rows in (templates, self._unranked))
+        candidates, self._unranked = self._candidates[-len(descriptors) :], []
+        same_kind = Logistic(
+            gain=self._calibration.gain * details.calibration.gain,
+            bias=self._calibration.logit(details.calibration.bias),
+        )
+        examples = templates.reshape(len(self.query.patches), -1, templates.shape[1])
+        scores = against_background(examples, descriptors, is_likely=np.array([one.logit > 0 for one in candidates]))
+        changes = shared_among_views(scores, descriptors, same_kind) - (descriptors @ templates.T).max(axis=1)
+        for candidate, change in zip(candidates, changes.tolist(), strict=True):
+            if not candidate.is_query:  # which its neighbours could only make less sure
+                candidate.logit += same_kind.gain * change / len(self.matcher.members)
+
+
+def _as_vectors(features: Sequence[Array] | Array, part_widths: Sequence[int]) -> Array:
+    """Descriptors whose dot product is their similarity, which is the mean over their parts."""
+    vectors = np.array(features)[:, : sum(part_widths)]
+    vectors /= len(part_widths) ** 0.5
+    return vectors

@@ -69,7 +69,7 @@ def find(
         sequence, finder = RecordedFrames(recording), CandidateFinder(matcher, Query.of(examples, width_m, recording))
         course, to_given = _search_frames(sequence, finder, navigator, results)
         navigation = navigator.navigate(sequence, course.records, course.links)
-        assessor = Assessor(course, navigation, finder.highest_logit(), to_given)
+        assessor = Assessor(course, navigation, to_given)
         search, sightings = _conclude(finder, assessor, top, results.partial)
         for warning in navigation.warnings:
             log.warning("%s", warning)

@@ -19,14 +19,17 @@ from fathomer.sonar.search.following import Course
 from fathomer.sonar.search.results import Hit, Target
 from fathomer.sonar.search.tracks import Track, map_place, offset_of
 
-_ALLOWANCE_PER_E_FOLD = 0.33  # of logit. It is 1.5 at a hundred frames, where absent objects reach about 1.
-_MOST_ALLOWANCE_SHARE = 0.55  # of an exact copy's logit, so that a close view is found in a recording of any length
+_ALLOWANCE_PER_E_FOLD = 0.1  # of logit
 _OWN_VIEW_SHARE = 0.15  # of a hit's logit; the rest is its track's
 _FARTHEST_BELOW_TRACK = 4.0  # in logit, where a view that only the odometry found counts as lying
 
 
 def _probability(logit: float) -> float:
     return float(Logistic()(float(logit)))
+
+
+def _allowance(looks: int) -> float:
+    return _ALLOWANCE_PER_E_FOLD * math.log(looks)
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,16 @@ class Assessor:
 
     course: Course
     navigation: Navigation
-    highest_logit: float  # that an exact copy of the query would get
     to_given: Sequence[Array]  # for each frame, the 3 x 3 matrix from its fan's pixels to the user's
-
-    def _allowance(self, looks: int) -> float:
-        return min(_ALLOWANCE_PER_E_FOLD * math.log(looks), _MOST_ALLOWANCE_SHARE * max(self.highest_logit, 0))
 
     def found_probability(self, candidates: Sequence[Candidate]) -> float:
         """That the recording shows the object, other than where an example was cut."""
         best = max((candidate.logit for candidate in candidates if not candidate.is_query), default=-np.inf)
-        return _probability(best - self._allowance(len(self.course.records)))
+        return _probability(best - _allowance(len(self.course.records)))
 
     def target_probability(self, track: Track) -> float:
         """That a track is the query's kind of object."""
-        allowance = 0.0 if track.is_query else self._allowance(len(self.course.records))
+        allowance = 0.0 if track.is_query else _allowance(len(self.course.records))
         return _probability(track.best.logit - allowance)
 
     def sightings(self, track: Track, number: int) -> list[Sighting]:
@@ -64,7 +63,7 @@ class Assessor:
         seen = track.seen_logits()
         shared = track.best.logit
         if not track.is_query:
-            shared = max(shared - self._allowance(len(seen)), float(np.median(seen)))
+            shared = max(shared - _allowance(len(seen)), float(np.median(seen)))
         sightings = []
         for view in track.views.values():
             own_lead = max(view.logit - shared, -_FARTHEST_BELOW_TRACK)

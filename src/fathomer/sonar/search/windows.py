@@ -13,20 +13,44 @@ from fathomer.sonar.matching.matcher import Matcher, PatchFeatures
 from fathomer.sonar.matching.members import DescriptorMember
 from fathomer.sonar.matching.scores import Sampling
 from fathomer.sonar.patches import PATCH, cut, resize_fan
+from fathomer.sonar.recordings.fan import warp_fan
 
-NEARBY_ZOOMS = (1.0, 1.28, 0.78)  # the matcher itself bears about 10% either way
-_ZOOM_PENALTY = 0.4  # on a pair's logit: an object is likelier to have the query's size than another
 _PEAKS = 6  # for each `_PEAK_AREA_PX` of a frame's fan, and for a smaller one
 _PEAK_AREA_PX = 120_000
 _APART_PX = 40  # between two peaks
 _PLAIN_STRIDE = 16  # for models that have no map, and score each window
+_MAP_MARGIN_CELLS = 2  # further outside a frame, its map no longer changes
+
+
+class Variant(NamedTuple):
+    """One way in which an object may appear, given an example of it."""
+
+    zoom: float = 1.0
+    turn_deg: float = 0.0
+    is_mirrored: bool = False
+
+    def of(self, patch: Array) -> Array:
+        """The example as it would then look."""
+        zoomed = resize_fan(cut(patch, PATCH // 2, PATCH // 2, round(PATCH / self.zoom)), (PATCH, PATCH))
+        turn = cv2.getRotationMatrix2D(center=((PATCH - 1) / 2,) * 2, angle=self.turn_deg, scale=1)
+        turned = warp_fan(zoomed, turn, (PATCH, PATCH))
+        return turned[:, ::-1] if self.is_mirrored else turned
+
+
+AS_GIVEN = (Variant(),)
+# The matcher itself bears about half of each of these steps.
+NEARBY_VARIANTS = tuple(
+    Variant(zoom, turn_deg, is_mirrored)
+    for is_mirrored in (False, True)
+    for zoom, turn_deg in ((1, 0), (1.28, 0), (0.78, 0), (1, 25), (1, -25))
+)
 
 
 class Peaks(NamedTuple):
     """The places in a frame that look more like a query than their surroundings do."""
 
     centres_px: Array  # N x 2
-    logits: Array  # of a pair, with the query's likeliest example and size
+    logits: Array  # of a pair, with the query's likeliest example and variant
     logit_stds: Array
     patches: Array
     features: PatchFeatures
@@ -54,19 +78,24 @@ class _MapHeat:
         self.weights = centre_weights(MAP_CELLS) ** 2
         maps = self.graph(templates)[0]
         lengths = np.sqrt((self.weights * maps**2).sum(axis=(1, 2, 3), keepdims=True) + 1e-9)
-        self.columns = (self.weights * maps / lengths).transpose(2, 3, 1, 0).reshape(-1, len(templates))
+        self.templates = (self.weights * maps / lengths).transpose(2, 3, 1, 0).reshape(MAP_CELLS, -1, len(templates))
+
+    def _cells(self, frame: Array) -> Array:
+        """Rows x columns x channels. The first window is centred on the first pixel, and the last inside the frame."""
+        margin_px, half = _MAP_MARGIN_CELLS * MAP_STRIDE, MAP_CELLS // 2
+        padded = np.pad(frame, [(margin_px, margin_px + -side % MAP_STRIDE) for side in frame.shape])
+        cells = self.graph(padded[None])[0][0].transpose(1, 2, 0)
+        rest = half - _MAP_MARGIN_CELLS, half - _MAP_MARGIN_CELLS - 1
+        return np.ascontiguousarray(np.pad(cells, (rest, rest, (0, 0)), mode="edge"))
 
     def __call__(self, frame: Array) -> Array:
-        # With this padding the first window is centred on the first pixel, and the last lies inside the frame.
-        padding = [(PATCH // 2, PATCH // 2 + (-side % MAP_STRIDE) - MAP_STRIDE) for side in frame.shape]
-        features = self.graph(np.pad(frame, padding)[None])[0][0]
-        # With channels last, a window's rows are contiguous and quick to copy.
-        cells = np.ascontiguousarray(features.transpose(1, 2, 0))
-        windows = sliding_window_view(cells, (MAP_CELLS, MAP_CELLS, len(features)))
-        products = np.stack([row.reshape(len(row), -1) @ self.columns for row in windows])
-        squares = sliding_window_view((features**2).sum(axis=0), (MAP_CELLS, MAP_CELLS))
-        lengths = np.sqrt(np.einsum("yxij,ij->yx", squares, self.weights) + 1e-9)
-        return products.transpose(2, 0, 1) / lengths
+        cells = self._cells(frame)
+        rows, columns = np.subtract(cells.shape[:2], MAP_CELLS - 1)
+        # Windows that lie above each other share their strips of one row, so each strip is copied only once.
+        strips = sliding_window_view(cells, (1, MAP_CELLS, cells.shape[2])).reshape(len(cells) * columns, -1)
+        products = sum(strips[row * columns :][: rows * columns] @ self.templates[row] for row in range(MAP_CELLS))
+        squares = cv2.filter2D(np.einsum("yxc,yxc->yx", cells, cells), -1, self.weights, anchor=(0, 0))
+        return np.transpose(products).reshape(-1, rows, columns) / np.sqrt(squares[:rows, :columns].clip(min=1e-9))
 
 
 class _WindowHeat:
@@ -83,10 +112,6 @@ class _WindowHeat:
         heat = np.zeros((len(self.templates), *inside.shape), np.float32)
         heat[:, inside] = self.matcher.score_all(self.templates, windows, passes=0).probability
         return heat
-
-
-def _zoomed(patch: Array, zoom: float) -> Array:
-    return resize_fan(cut(patch, PATCH // 2, PATCH // 2, round(PATCH / zoom)), (PATCH, PATCH))
 
 
 def _mostly_inside(frame: Array, stride: int) -> Array:
@@ -121,11 +146,10 @@ def _highest_cells(heat: Array, allowed: Array, count: int, apart_cells: int) ->
 class Searcher:
     """Looks for some queries in frames of their scale."""
 
-    def __init__(self, matcher: Matcher, queries: Array, zooms: Sequence[float] = (1.0,)) -> None:
-        """`queries` is Q x examples x 96 x 96. Each example is tried at each of the `zooms`, of which 1 comes first."""
+    def __init__(self, matcher: Matcher, queries: Array, variants: Sequence[Variant] = AS_GIVEN) -> None:
+        """`queries` is Q x examples x 96 x 96. A query's templates are each example's `variants` in turn."""
         self.matcher = matcher
-        templates = np.array([[_zoomed(patch, zoom) for zoom in zooms for patch in query] for query in queries])
-        self.penalties = np.where(np.equal(zooms, 1), 0.0, _ZOOM_PENALTY).repeat(queries.shape[1])
+        templates = np.array([[variant.of(patch) for patch in query for variant in variants] for query in queries])
         self.template_features = [matcher.describe(of_query) for of_query in templates]
         in_a_row, position = templates.reshape(-1, PATCH, PATCH), descriptor_position(matcher)
         member = matcher.members[position or 0]
@@ -151,7 +175,7 @@ class Searcher:
         patches = np.array([cut(frame, x, y) for x, y in centres_px])
         features = self.matcher.describe(patches)
         scores = self.matcher.compare_all(templates, features, Sampling())
-        logits = logit(scores.probability) - self.penalties[:, None]
+        logits = logit(scores.probability)
         best = logits.argmax(axis=0), np.arange(len(patches))
         probability = scores.probability[best]
         logit_stds = scores.std[best] / np.maximum(probability * (1 - probability), 1e-6)
