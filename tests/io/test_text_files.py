@@ -150,3 +150,9 @@ def test_a_key_given_twice_is_refused(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match="given twice"):
         PIPELINE.configure(RecipeOptions(config=tmp_path / name))
+
+
+def test_rules_and_totals_are_no_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("frame,east\n-,-\n0,1.5\n1,2\nTotal,3.5\n```\n")
+    rows = read_table(tmp_path / "a.csv", {"frame": [], "east": []}, ["east"])
+    assert [row.number("east") for row in rows] == [1.5, 2]

@@ -47,14 +47,15 @@ _ENCODINGS = {
     "16uc1": _Encoding("u2", 1),
     "32fc1": _Encoding("f4", 1),
     "rgb8": _Encoding("u1", 3),
-    "8uc3": _Encoding("u1", 3),
+    "8uc3": _Encoding("u1", 3, cv2.COLOR_BGR2RGB),  # cv_bridge passes an OpenCV image through under this name
     "rgb16": _Encoding("u2", 3),
     "bgr8": _Encoding("u1", 3, cv2.COLOR_BGR2RGB),
     "bgr16": _Encoding("u2", 3, cv2.COLOR_BGR2RGB),
     "rgba8": _Encoding("u1", 4, cv2.COLOR_RGBA2RGB),
     "bgra8": _Encoding("u1", 4, cv2.COLOR_BGRA2RGB),
-    "yuv422": _Encoding("u1", 2, cv2.COLOR_YUV2RGB_UYVY),
-    "yuv422_yuy2": _Encoding("u1", 2, cv2.COLOR_YUV2RGB_YUY2),
+    "8uc4": _Encoding("u1", 4, cv2.COLOR_BGRA2RGB),
+    **dict.fromkeys(("uyvy", "yuv422"), _Encoding("u1", 2, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), _Encoding("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
     **{f"bayer_{pattern}8": _Encoding("u1", 1, code) for pattern, code in _BAYER.items()},
     **{f"bayer_{pattern}16": _Encoding("u2", 1, code) for pattern, code in _BAYER.items()},
 }

@@ -24,6 +24,7 @@ Units = Mapping[str, Mapping[str, float]]
 _SEPARATORS = ",;\t| "
 _HEADER_SEARCH_LINES = 50
 _NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+_SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average")  # by their first cell
 _BRACKETED_UNIT = re.compile(r"(.+?)\s*[(\[]\s*(.+?)\s*[)\]]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:{re.escape(mark)}\d{{3}})+") for mark in ",."}
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -125,7 +126,7 @@ def read_table(
     """The rows below the first line that names all the columns of one of the `required` sets.
 
     `columns` gives each column's other names. A column in `units` may state one, as "east_ft", as "East (ft)" or
-    in a row below the header. Titles, empty rows, comments and repeated headers are skipped.
+    in a row below the header. Titles, empty rows, comments, totals and repeated headers are skipped.
 
     >>> _ = Path("track.csv").write_text("Dive 4\\nEasting (ft);Note\\n\\n2,5;start\\n")
     >>> rows = read_table("track.csv", {"east": ["easting"]}, ["east"], units={"east": {"m": 1, "ft": 0.3048}})
@@ -206,7 +207,7 @@ def _rows(path: Path, top: list[str], lines: Iterable[tuple[int, list[str]]], he
     header = _header(path, top, headings)
     names = [headings.meaning(cell)[0] for cell in top]
     for number, cells in lines:
-        if not "".join(cells).strip() or cells == top or _is_comment(cells, top):
+        if _is_blank(cells) or cells == top or _is_comment(cells, top) or plain(cells[0]) in _SUMMARY_ROWS:
             continue
         row = Row(header, number, {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name})
         if "".join(cells[len(names) :]).strip():
@@ -220,6 +221,11 @@ def _rows(path: Path, top: list[str], lines: Iterable[tuple[int, list[str]]], he
     if not header.rows:
         raise InputError(path, "there are no rows below the header", "Add some")
     return header.rows
+
+
+def _is_blank(cells: list[str]) -> bool:
+    """Whether a line holds no letter or digit, as an empty row, a rule and a row of dashes do not."""
+    return not any(character.isalnum() or character == "\N{DEGREE SIGN}" for character in "".join(cells))
 
 
 def _is_comment(cells: list[str], header: list[str]) -> bool:

@@ -12,6 +12,7 @@ from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 
 T = TypeVar("T")
+_LATEST_UNIX_TIME_S = 1e11
 
 Selection = str | slice | None
 """Frames by position: a slice, or its text such as "10:200:2"."""
@@ -110,6 +111,17 @@ def spread(indices: Sequence[int], most: int | None) -> list[int]:
     if most is None or len(indices) <= most:
         return list(indices)
     return [indices[position] for position in np.linspace(0, len(indices) - 1, most).round().astype(int)]
+
+
+def in_seconds(times: Array) -> Array:
+    """Times that were said to be seconds. Those too large for a Unix time are in milliseconds or finer.
+
+    >>> in_seconds(np.array([1506456461500.0])).tolist()
+    [1506456461.5]
+    """
+    while (times > _LATEST_UNIX_TIME_S).any():
+        times = times / 1000
+    return times
 
 
 def frame_interval_s(times_s: Array) -> float:

@@ -16,15 +16,17 @@ _DEFAULTS = {"string": "", "bool": False}
 class BagWriter:
     """Messages are given as nested dictionaries, and whatever they leave out is zero."""
 
-    def __init__(self, version):
+    def __init__(self, version, definitions=None):
+        """`definitions` take the place of Fathomer's own of the same names."""
         self.version, self.entries = version, []
-        if version not in _STORES:
-            _STORES[version] = get_typestore(Stores.ROS1_NOETIC if version == 1 else Stores.LATEST)
+        key = version, str(definitions)
+        if key not in _STORES:
+            _STORES[key] = get_typestore(Stores.ROS1_NOETIC if version == 1 else Stores.LATEST)
             types = {}
-            for name, text in DEFINITIONS.items():
+            for name, text in (DEFINITIONS | (definitions or {})).items():
                 types |= get_types_from_msg(text, name)
-            _STORES[version].register(types)
-        self.store = _STORES[version]
+            _STORES[key].register(types)
+        self.store = _STORES[key]
 
     def _message(self, type_name, values):
         _, fields = self.store.fielddefs[type_name]

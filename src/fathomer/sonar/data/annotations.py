@@ -101,7 +101,7 @@ def _class_names(files: Sequence[Path]) -> dict[int, str]:
     else:
         names = read_text(file).strip().splitlines()
     numbered = names.items() if isinstance(names, dict) else enumerate(names)
-    return {number: str(name) for number, name in numbered}
+    return {number: str(name) for number, name in numbered if name not in (None, "")}
 
 
 def _by_image(found: Sequence[tuple[Path, Annotation]], images: _Images, origin: Path) -> dict[Path, list[Box]]:

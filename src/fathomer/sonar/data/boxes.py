@@ -1,6 +1,7 @@
 """Boxes around objects, and the files that hold them: Marine Debris XML and JSON, Pascal VOC, COCO and YOLO."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,7 @@ def class_key(name: str) -> str:
     >>> class_key("Shampoo bottle"), class_key("shampoo_bottle")
     ('shampoo-bottle', 'shampoo-bottle')
     """
-    return "-".join(name.lower().replace("_", " ").split())
+    return "-".join(unicodedata.normalize("NFKC", name).lower().replace("_", " ").rstrip(". ").split())
 
 
 def _number(value: Any) -> float:

@@ -12,7 +12,7 @@ from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.csv_files import MissingColumnsError, Row, read_table, write_table
 from fathomer.io.files import IMAGE_SUFFIXES, children
-from fathomer.io.frames import Frames
+from fathomer.io.frames import Frames, in_seconds
 from fathomer.io.image_files import ImageFiles
 from fathomer.sonar.recordings.fan import Fan, Fix, Unit
 from fathomer.sonar.recordings.options import Geometry
@@ -76,7 +76,7 @@ class FrameTable:
             Geometry.parse(own | stated.given(), f"{row.path}, line {row.line}")
             for row, own in zip(rows, own_geometries, strict=True)
         ]
-        times_s = np.array([row.optional_number("time_s") for row in rows], float)
+        times_s = in_seconds(np.array([row.optional_number("time_s") for row in rows], float))
         self.times_s: Array | None = None if np.isnan(times_s).all() else times_s
         self.fixes = _fixes(rows)
 

@@ -43,6 +43,11 @@ def polar_samples(image: Array, geometry: Geometry) -> Array:
     return samples[::-1] if geometry.range_direction in ("up", "left") else samples
 
 
+def even_in_sine(beams: int, fov_deg: float) -> Array:
+    """Bearings in radians as an Oculus reports them, with its outer beams on the aperture's edges."""
+    return np.arcsin(np.linspace(-1, 1, beams) * np.sin(np.radians(fov_deg) / 2))
+
+
 def image_ping(image: Array, geometry: Geometry) -> Ping:
     """A polar image with its beams' bearings and its ranges.
 
@@ -57,11 +62,10 @@ def image_ping(image: Array, geometry: Geometry) -> Ping:
     fault = size_fault(ranges, beams)
     if fault is not None:
         raise InputError("the polar image", fault, "Check --range-direction, or scale it down")
-    fov_rad = np.radians(geometry.fov_deg)
-    if geometry.beam_spacing == "sine":  # as an Oculus reports them, with its outer beams on the aperture's edges
-        bearings = np.arcsin(np.linspace(-1, 1, beams) * np.sin(fov_rad / 2))
+    if geometry.beam_spacing == "sine":
+        bearings = even_in_sine(beams, geometry.fov_deg)
     else:
-        bearings = fov_rad * ((np.arange(beams) + 0.5) / beams - 0.5)
+        bearings = np.radians(geometry.fov_deg) * ((np.arange(beams) + 0.5) / beams - 0.5)
     near_m = geometry.near_m or 0.0
     if geometry.far_m is None:
         if near_m:

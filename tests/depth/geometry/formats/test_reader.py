@@ -255,3 +255,14 @@ def test_what_is_not_understood_is_named(tmp_path, values, message):
 def test_a_rig_that_states_no_distortion_says_so(tmp_path, caplog):
     assert not any(read_calibration(write_json(tmp_path / "rig.json", without("D1", "D2")), SIZE).raw[0].distortion)
     assert "states no lens distortion" in caplog.text
+
+
+def test_a_zed_file_has_the_signs_of_its_makers_sample(tmp_path):
+    camera = "fx=700\nfy=700\ncx=640\ncy=360\nk1=-0.17\nk2=0.025\np1=0\np2=0\n"
+    stereo = "Baseline=120\nTY=0.4\nTZ=-0.7\nRX_HD=-0.003\nCV_HD=0.02\nRZ_HD=0.001\n"
+    (tmp_path / "SN1.conf").write_text(f"[LEFT_CAM_HD]\n{camera}[RIGHT_CAM_HD]\n{camera}[STEREO]\n{stereo}")
+    matrix, lens = np.array([[700, 0, 640], [0, 700, 360], [0, 0, 1.0]]), np.array([-0.17, 0.025, 0, 0, 0])
+    turn, shift = cv2.Rodrigues(np.array([-0.003, 0.02, 0.001]))[0], np.array([[-120], [0.4], [-0.7]])
+    expected = cv2.stereoRectify(matrix, lens, matrix, lens, (1280, 720), turn, shift)[:2]
+    cameras = read_calibration(tmp_path / "SN1.conf", size=(1280, 720)).raw
+    np.testing.assert_allclose([camera.rotation for camera in cameras], expected, atol=1e-4)

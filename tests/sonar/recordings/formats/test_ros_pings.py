@@ -130,3 +130,15 @@ def test_one_far_range_ends_at_the_first_polar_image_of_another_height(tmp_path,
         compressed = COMPRESSED | {"data": cv2.imencode(".png", image)[1].tobytes()}
         bag.add("/polar", f"sensor_msgs/msg/{kind}", time_s, **(plain if kind == "Image" else compressed))
     assert [fan.scale_known for fan in open_recording(bag.write(tmp_path), fov_deg=61, far_m=5)] == [True, False, False]
+
+
+def test_the_first_sonar_oculus_message_has_neither_a_header_nor_bearings(tmp_path, caplog):
+    name = "sonar_oculus/msg/OculusPing"
+    fields = "sensor_msgs/Image ping\nOculusFire fire_msg\nfloat64 frequency\nfloat64 range_resolution"
+    bag = BagWriter(1, {name: fields})
+    for time_s, (mode, hertz) in enumerate([(1, 750e3), (2, 2098880), (2, 1.2e6)], 1):
+        ping = PLAIN | {"header": {"stamp": {"sec": time_s}}}
+        bag.add("/ping", name, time_s, ping=ping, fire_msg={"mode": mode}, frequency=hertz, range_resolution=0.05)
+    fans = list(open_recording(bag.write(tmp_path)))
+    assert [(fan.time_s, round(np.degrees(fan.sector.starboard_rad))) for fan in fans] == [(1, 65), (2, 30)]
+    assert "lists no bearings" in caplog.text

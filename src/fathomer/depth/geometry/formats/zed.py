@@ -1,4 +1,7 @@
-"""Stereolabs' factory files, which describe a ZED camera once for each of its video modes."""
+"""Stereolabs' factory files, which describe a ZED camera once for each of its video modes.
+
+The signs of R and T are those with which the maker's sample, zed-opencv-native, calls `cv2.stereoRectify`.
+"""
 
 from pathlib import Path
 

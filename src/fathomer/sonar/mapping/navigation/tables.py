@@ -12,6 +12,7 @@ from fathomer.core.arrays import Array, PathLike
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.csv_files import Header, Row, read_table
+from fathomer.io.frames import in_seconds
 from fathomer.sonar.mapping.navigation.earth import Projection
 from fathomer.sonar.mapping.navigation.log import NavigationLog, Reading, projected, without_false_fixes
 from fathomer.sonar.mapping.poses import make_poses
@@ -59,7 +60,6 @@ _UNITS = {
 _YAW_COLUMNS = ("yaw", "quat_w")
 _X_EAST, _X_NORTH = "x is east", "x is north"
 _MOST_RADIANS = 4 * np.pi  # unwrapped angles can pass a full turn; larger numbers are all but surely degrees
-_LATEST_UNIX_TIME_S = 1e11  # a larger time is in milliseconds or finer
 
 
 class _Choice(NamedTuple):
@@ -116,13 +116,9 @@ def _times_s(rows: list[Row], needed: bool) -> Array:
     failure = None
     for column in [column for column in _TIME_COLUMNS if column in header.written]:
         try:
-            times_s = np.array([_time_s(row, column) for row in rows], float)
+            return in_seconds(np.array([_time_s(row, column) for row in rows], float))
         except InputError as error:
             failure = error
-            continue
-        while column not in header.units and (times_s > _LATEST_UNIX_TIME_S).any():
-            times_s /= 1000
-        return times_s
     if failure is not None and needed:
         raise failure
     return np.full(len(rows), np.nan)

@@ -9,10 +9,12 @@ from fathomer.core.arrays import Array
 from fathomer.io.bags import message_pixels
 from fathomer.sonar.recordings.formats.oculus_messages import Header, oculus_ping, parse_ping, unpack_rows
 from fathomer.sonar.recordings.formats.pings import BadPing, check_shape, checked_ping
-from fathomer.sonar.recordings.polar import Ping
+from fathomer.sonar.recordings.polar import Ping, even_in_sine
 
 RAW_TYPE = "apl_msgs/msg/RawData"
 _SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")  # by the DTYPE_ of SonarImageData
+_LOW_FREQUENCY_MODE, _WIDE_FOV_DEG = 1, 130.0  # of every Oculus
+_NARROW_FOV_DEG = {2.1: 60.0, 3.0: 40.0}  # by the high frequency in MHz
 _EVEN_RANGES = 0.1  # of a step: ranges that stray less than this from even steps need no resampling
 _CLEARLY_SMOOTHER = 0.95  # real pings give 0.85 or less in the right order, and 1.3 or more in the wrong one
 
@@ -24,11 +26,19 @@ def _raw_data(message: Any) -> Ping:
 
 def _sonar_oculus(message: Any) -> Ping:
     """A nested image, plain or compressed, with a row for each range."""
-    if not hasattr(message, "bearings"):
-        raise BadPing("this early version of the message has no bearings")
     pixels = message_pixels(message.ping)
     samples = pixels if pixels.ndim == 2 else pixels[..., 0]
-    return oculus_ping(samples, np.asarray(message.bearings), message.range_resolution)
+    bearings = message.bearings if hasattr(message, "bearings") else _nominal_bearings(message, samples.shape[1])
+    return oculus_ping(samples, np.asarray(bearings), message.range_resolution)
+
+
+def _nominal_bearings(message: Any, beams: int) -> Array:
+    """In hundredths of a degree, for the driver's first message, which lists none. The sonar's mode gives them."""
+    megahertz = round(message.frequency / 1e6, 1)
+    fov_deg = _WIDE_FOV_DEG if message.fire_msg.mode == _LOW_FREQUENCY_MODE else _NARROW_FOV_DEG.get(megahertz)
+    if fov_deg is None:
+        raise BadPing(f"it lists no bearings, and the field of view at {megahertz} MHz depends on the sonar's age")
+    return 100 * np.degrees(even_in_sine(beams, fov_deg))
 
 
 def _oculus_interfaces(message: Any) -> Ping:
