@@ -1,5 +1,6 @@
 """What every page has in common, in a real browser."""
 
+import numpy as np
 import pytest
 
 from fathomer.reports.page import Report
@@ -24,4 +25,13 @@ def test_wide_tables_and_long_names_fit_a_phone(visit, tmp_path):
     report = Report("Evaluation: " + "a_long_folder_name/" * 9).tables(Table("Wide", ["a heading"] * 12, [[1.0] * 12]))
     page = visit(report.write(tmp_path / "page.html"))
     page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_picture_that_a_phone_shrinks_opens_to_its_full_size(visit, tmp_path):
+    page = visit(Report("A page").picture("Wide", np.zeros((100, 900, 3), np.uint8)).write(tmp_path / "page.html"))
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.locator("img").bounding_box()["width"] < 390
+    page.locator("img").click()
+    assert page.locator("img").bounding_box()["width"] == 900
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

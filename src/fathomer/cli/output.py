@@ -2,13 +2,14 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 from fathomer.reports.table import Table, cell_text
 from fathomer.training.cluster import current_launch
 
-_TABLE_COLUMNS = 200  # wide enough that no figure is cut short, also when the output is piped
+_PIPED_COLUMNS = 200  # wide enough that a row stays on one line
 
 
 def _without_nan(value: Any) -> Any:
@@ -38,11 +39,14 @@ def _print_table(table: Table) -> None:
     from rich import box, console
     from rich import table as rich_table
 
-    drawn = rich_table.Table(*table.header, box=box.SIMPLE_HEAD)
+    drawn, numbers = rich_table.Table(box=box.SIMPLE_HEAD), table.number_columns()
+    for position, name in enumerate(table.header):
+        drawn.add_column(name, justify="right" if position in numbers else "left", overflow="fold")
     for row in table.rows:
         drawn.add_row(*map(cell_text, row))
     print(table.title)
-    console.Console(markup=False, emoji=False, highlight=False, width=_TABLE_COLUMNS).print(drawn)
+    width = None if sys.stdout.isatty() else _PIPED_COLUMNS
+    console.Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
 
 
 def show(document: Mapping[str, Any], as_json: bool, *parts: Table | str | None) -> None:

@@ -63,7 +63,7 @@ _ENCODINGS = {
 
 def is_bag(path: Path) -> bool:
     """By its name, or by a ROS 2 folder's metadata."""
-    return path.suffix.lower() in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").is_file()
+    return path.suffix.lower() in (".bag", ".mcap", ".db3", ".zstd") or (path / "metadata.yaml").is_file()
 
 
 class Topic(NamedTuple):
@@ -105,7 +105,8 @@ class Bag:
             with AnyReader([self.path], default_typestore=self._typestore) as reader:
                 yield reader
         except AnyReaderError as error:
-            raise InputError(self.path, f"not a readable bag ({error})", "Reindex it with ROS's own tools") from None
+            remedy = "Name a ROS 2 bag by its folder, or reindex it with ROS's own tools"
+            raise InputError(self.path, f"not a readable bag ({error})", remedy) from None
 
     def topics_of(self, types: Collection[str]) -> list[str]:
         """The names of the topics that have one of these types."""

@@ -46,9 +46,9 @@ class Report:
         self.blocks += [{"table": table} for table in tables]
         return self
 
-    def picture(self, title: str, image: Array) -> Self:
-        """Add a picture under a heading."""
-        self.blocks.append({"title": title, "picture": data_url(image)})
+    def picture(self, title: str, *images: Array) -> Self:
+        """Add pictures under a heading, side by side where there is room. A click shows one at its full size."""
+        self.blocks.append({"title": title, "pictures": [data_url(image) for image in images]})
         return self
 
     def widget(self, title: str, script: Path, data: dict[str, Any]) -> Self:

@@ -21,3 +21,8 @@ class Table:
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+
+    def number_columns(self) -> set[int]:
+        """The positions of the columns that hold no text, and so are aligned to the right."""
+        columns = zip(*self.rows, strict=False)
+        return {at for at, column in enumerate(columns) if not any(isinstance(cell, str) for cell in column)}

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.navigation.fixes import Fixes
 from fathomer.sonar.mapping.placement.adjustment import Survey
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import between, make_poses
 
 SIGMAS = np.array([0.02, 0.02, 0.002, 1e-4])

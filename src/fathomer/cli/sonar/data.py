@@ -27,7 +27,8 @@ def convert(
     **options: Any,
 ) -> None:
     """Write a recording's frames as fans, with their geometry and times in frames.csv."""
-    show(vars(sonar.convert(recording, out, video, overwrite=overwrite, **options)), json)
+    result = sonar.convert(recording, out, video, overwrite=overwrite, **options)
+    show(vars(result), json, result.verdict)
 
 
 @app.command()

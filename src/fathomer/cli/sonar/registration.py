@@ -46,4 +46,6 @@ def register(
     """Find the sonar's motion from one frame to another."""
     out = shared.report_folder(out, no_report, "sonar-register")
     result = sonar.register(a, b, out, place_matcher(models, engine), overwrite=overwrite, **options)
-    show(result.to_json() | {"picture": out and out / "registration.png"}, json)
+    picture = out and out / "registration.png"
+    note = f"Picture: {picture}" if picture else None
+    show(result.to_json() | {"picture": picture}, json, result.verdict, result.table(), note)

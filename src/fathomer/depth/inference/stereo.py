@@ -53,5 +53,6 @@ def stereo(
         fps=clips[0].fps,
         origin=footage.path,
         inputs=[*inputs, [clip.files for clip in clips], [clip.take.left.origin for clip in clips]],
+        warnings=footage.warnings,
     )
     return write_run(run, request)

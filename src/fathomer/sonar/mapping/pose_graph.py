@@ -9,23 +9,13 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import spsolve
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, X, Y, axes_of, between, compose, inverse, wrapped
 
 _CAUCHY_SIGMAS = 4.0  # a link that is off by more than this pulls less and less
 _MOST_STEPS = 30
 _CONVERGED = 1e-3  # the share of the cost that a step must save for another to follow
 _MOST_HALVINGS = 8  # of a step that raises the cost
-
-
-@dataclass(frozen=True)
-class Link:
-    """The measured pose of frame `end` in the axes of frame `start`."""
-
-    start: int
-    end: int
-    motion: Array  # starboard, forward, turn and log scale
-    covariance: Array  # 4 x 4, of the motion
-    is_loop_closure: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,16 +29,6 @@ class Priors:
 def components(frames: int, links: Sequence[Link]) -> Array:
     """A label for each frame, shared by the frames that links connect."""
     return csgraph.connected_components(_adjacency(frames, links), directed=False)[1]
-
-
-def members_of(labels: Array) -> list[Array]:
-    """The frames that have each label, in order.
-
-    >>> [frames.tolist() for frames in members_of(np.array([0, 1, 0, 2]))]
-    [[0, 2], [1], [3]]
-    """
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def _adjacency(frames: int, links: Sequence[Link]) -> sparse.csr_array:

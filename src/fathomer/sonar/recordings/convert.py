@@ -37,6 +37,14 @@ class Conversion:
     unit_per_px: float  # of the first frame
     plane: str
 
+    @property
+    def verdict(self) -> str:
+        """The same in a plain sentence."""
+        written = f"Wrote {self.frames} {'fan' if self.frames == 1 else 'fans'} to {self.out}"
+        if self.unit != "m":
+            return f"{written}. The sonar's range is not known, so they have no scale in metres."
+        return f"{written}. In the first, a pixel is {self.unit_per_px:.4g} m in the {self.plane} plane."
+
 
 def convert(
     recording: PathLike, out: PathLike, video: bool = False, *, overwrite: bool = False, **options: Any

@@ -74,6 +74,7 @@ class Run:
     fps: float | None  # None for still images
     origin: object
     inputs: Sequence[object]  # every file and folder that is read
+    warnings: Sequence[str] = ()  # about the footage, for the page
 
     @property
     def series(self) -> str | None:
@@ -205,11 +206,14 @@ class _Writer:
         return summary
 
     def _write_page(self, partial: bool, warning: str | None) -> None:
-        report = Report(f"Depth: {self.first.name}")
+        which = f", the first of {len(self.rows)} frames" if len(self.rows) > 1 else ""
+        report = Report(f"Depth: {self.first.name}{which}")
         if partial:
             report.verdict(f"This run is partial: it stopped after {len(self.rows)} frames.", good=False)
         if warning is not None:
             report.verdict(f"{warning} {TABLE} says which.", good=False)
+        for about_footage in self.run.warnings:
+            report.verdict(f"{about_footage}.")
         add_prediction(report, self.first, preview(self.first, self.request.colour_range))
         with self.results.file(_RUN_FILES["page"]) as path:
             report.write(path)

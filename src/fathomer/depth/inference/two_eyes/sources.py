@@ -26,15 +26,16 @@ class Footage:
 
     path: Path
     clips: list[Clip]
+    warnings: list[str]  # of the check
 
     @classmethod
     def open(cls, data: Any, options: FootageOptions) -> Self:
         """Refuse footage of which any clip cannot give depth."""
         path = existing(data)
         clips = open_stereo(path, options, purpose="all")
-        for clip in clips:
-            require_usable(clip, data, quick=True)  # each pair is judged again by its own dense match
-        return cls(path, clips)
+        # A quick check will do, since each pair is judged again by its own dense match.
+        checks = [require_usable(clip, data, quick=True) for clip in clips]
+        return cls(path, clips, list(dict.fromkeys(warning for check in checks for warning in check.warnings)))
 
     def name(self, clip: Clip, position: int) -> str:
         """A pair's own name. A data set's takes repeat those, so there it follows the take's."""

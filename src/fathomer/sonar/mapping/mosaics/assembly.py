@@ -7,11 +7,11 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.sonar.mapping.blending.rendering import PlacedFrame, render
+from fathomer.sonar.mapping.links import members_of
 from fathomer.sonar.mapping.mosaics.maps import Mosaic, Pose, Segment
 from fathomer.sonar.mapping.navigation.navigator import Navigation
 from fathomer.sonar.mapping.placement.adjustment import Placement
 from fathomer.sonar.mapping.placement.tracking import Track
-from fathomer.sonar.mapping.pose_graph import members_of
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, compose, make_poses, position_of, wrapped
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
 

@@ -92,16 +92,16 @@ class Mosaic:
     def table(self) -> Table:
         """For people."""
         rows = [
-            ("frames", len(self.trajectory)),
-            ("separate segments", len(self.segments)),
-            ("links: pairs of frames that were registered", self.links),
-            ("of those, loop closures", self.revisits),
-            ("links dropped as contradicted", self.dropped_links),
-            ("frames with a position from navigation", self.fixes),
-            ("lengths", length_label(self.unit, self.plane)),
-            ("projection", self.crs),
+            ("Frames", len(self.trajectory), ""),
+            ("Separate segments", len(self.segments), "1 is best; each has its own origin"),
+            ("Links", self.links, "pairs of frames that were registered"),
+            ("Loop closures among them", self.revisits, "they take out drift"),
+            ("Links dropped", self.dropped_links, "other links or the navigation contradict them; a few are usual"),
+            ("Frames with a position from navigation", self.fixes, ""),
+            ("Lengths are in", length_label(self.unit, self.plane), "" if self.unit == "m" else "--far gives metres"),
+            ("Projection", self.crs or "none", "it places the mosaic on Earth"),
         ]
-        return Table("Mosaic", ["", "value"], rows)
+        return Table("Mosaic", ["Figure", "Value", "Meaning"], rows)
 
 
 def length_label(unit: str, plane: str) -> str:

@@ -11,6 +11,7 @@ from fathomer.core.concurrency import one_blas_thread
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log, tracked
 from fathomer.io.results import Results
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.mosaics.assembly import assemble
 from fathomer.sonar.mapping.mosaics.maps import Mosaic
 from fathomer.sonar.mapping.mosaics.outputs import FILES, write_files
@@ -21,7 +22,6 @@ from fathomer.sonar.mapping.placement.adjustment import Placement, Survey, adjus
 from fathomer.sonar.mapping.placement.joining import join_segments
 from fathomer.sonar.mapping.placement.loop_closure import close_loops
 from fathomer.sonar.mapping.placement.tracking import Track
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.sequence import AnyFrames, FrameRecord, FrameSequence, open_sequence
 from fathomer.sonar.mapping.spool import FanSpool
 from fathomer.sonar.matching.matcher import Matcher

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.links import Link, members_of
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS, Fixes
-from fathomer.sonar.mapping.pose_graph import Link, chained, components, members_of
 from fathomer.sonar.mapping.poses import between, make_poses, path_lengths, position_of
 
 _STRETCH_SHARE = 0.5  # of the sonar's reach: long enough to show a mistake, and too short for much drift
@@ -32,6 +32,8 @@ class Stretches:
     @classmethod
     def of(cls, links: Sequence[Link], reach: Array, usable: Array) -> Self:
         """From each usable frame to the one that is a stretch further on, or to the last that it is connected to."""
+        from fathomer.sonar.mapping.pose_graph import chained, components  # a search without navigation needs no SciPy
+
         poses = chained(len(reach), links)
         pairs = []
         for frames in members_of(components(len(reach), links)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.sonar.mapping.pose_graph import Link
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, POSITION, between, position_of, wrapped
 
 MOST_SIGMAS = 3.5

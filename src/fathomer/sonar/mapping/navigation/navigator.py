@@ -8,6 +8,7 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.navigation.comparison import (
     Stretches,
     favoured,
@@ -21,7 +22,6 @@ from fathomer.sonar.mapping.navigation.log import NavigationLog, recorded_log
 from fathomer.sonar.mapping.navigation.tables import read_navigation
 from fathomer.sonar.mapping.navigation.timing import at_frames
 from fathomer.sonar.mapping.options import NavigationOptions
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import HEADING, compose, make_poses, position_of
 from fathomer.sonar.mapping.sequence import FrameRecord, FrameSequence
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.links import Link, members_of
 from fathomer.sonar.mapping.navigation.comparison import consistent_links
 from fathomer.sonar.mapping.navigation.fixes import Fixes
-from fathomer.sonar.mapping.pose_graph import Link, PoseGraph, Priors, chained, components, members_of
+from fathomer.sonar.mapping.pose_graph import PoseGraph, Priors, chained, components
 from fathomer.sonar.mapping.poses import (
     HEADING,
     LOG_SCALE,

@@ -8,8 +8,8 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.placement.tracking import Track
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.patches import band_pass
 
 # Every turn and shift has to be searched, which is slow, so the tries are rationed.

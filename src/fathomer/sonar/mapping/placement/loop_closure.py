@@ -8,11 +8,12 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.progress import tracked
+from fathomer.sonar.mapping.links import Link, members_of
 from fathomer.sonar.mapping.motion import Prior
 from fathomer.sonar.mapping.navigation.fixes import MOST_SIGMAS
 from fathomer.sonar.mapping.placement.adjustment import Placement, Survey
 from fathomer.sonar.mapping.placement.tracking import Track, as_motion
-from fathomer.sonar.mapping.pose_graph import Link, components, members_of
+from fathomer.sonar.mapping.pose_graph import components
 from fathomer.sonar.mapping.poses import HEADING, LOG_SCALE, between, displacement, on_map, path_lengths
 
 _EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.odometry import Odometry
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import LOG_SCALE, make_poses
 from fathomer.sonar.mapping.registration.pairwise import register_features
 from fathomer.sonar.mapping.sequence import FrameRecord

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.reports.table import Table
 from fathomer.sonar.mapping.motion import Motion, Prior
 from fathomer.sonar.mapping.registration.alignment import align
 from fathomer.sonar.mapping.registration.contest import Attempt, FramePair, Outcome
@@ -66,6 +67,36 @@ class Registration:
         """The length of one unit of B in units of A."""
         return None if self.motion is None else self.motion.scale
 
+    @property
+    def verdict(self) -> str:
+        """The conclusion, in a plain sentence."""
+        if self.motion is None:
+            return "Not registered: no motion between these frames stands out clearly from the others."
+        forward, starboard, turn_deg, _ = self.motion
+        return (
+            f"Registered: the second frame's sonar is {abs(forward):.2f} {self.unit} "
+            f"{'ahead of' if forward >= 0 else 'behind'} the first's and {abs(starboard):.2f} {self.unit} to "
+            f"{_side(starboard)}, and is turned {abs(turn_deg):.1f} degrees to {_side(turn_deg)}."
+        )
+
+    def table(self) -> Table:
+        """The figures in words, each with its unit and its good direction."""
+        rows: list[tuple[str, float, str]] = []
+        if self.motion is not None and self.covariance is not None:
+            names = f"Forward, {self.unit}", f"To starboard, {self.unit}", "Turn to starboard, degrees"
+            for name, value, deviation in zip(names, self.motion, np.sqrt(np.diag(self.covariance)), strict=False):
+                rows.append((name, value, f"uncertain by {deviation:.2g} (one standard deviation)"))
+            rows += [
+                ("Scale of the second frame", self.motion.scale, "1 unless the range was changed"),
+                ("Overlap, %", 100 * self.overlap, f"at least {100 * _LEAST_OVERLAP:.0f}"),
+                ("Correlation of the aligned detail", self.quality, "up to 1; low in a sparse scene"),
+            ]
+        rows += [
+            ("Evidence for the best motion", self.evidence, f"at least {FINE.least_evidence:g}; chance gives 4 to 6"),
+            ("Evidence for the next best", self.rival_evidence, f"the best needs {FINE.least_lead:g} times as much"),
+        ]
+        return Table("Registration", ["Figure", "Measured", "Meaning"], rows)
+
     def to_json(self) -> dict[str, Any]:
         """As plain values."""
         return {
@@ -83,6 +114,10 @@ class Registration:
             "evidence": self.evidence,
             "rival_evidence": self.rival_evidence,
         }
+
+
+def _side(value: float) -> str:
+    return "starboard" if value >= 0 else "port"
 
 
 def open_prior(a: FrameFeatures, b: FrameFeatures) -> Prior:
