@@ -1,16 +1,14 @@
 """`find` on the tank's frames and on an Oculus run: average precision, targets, and whether it says "found".
 
 The tank's development classes are searched in the frames that show no test class. With --test, the three test classes
-are searched in all frames.
+are searched in all frames, and "found" is counted for all ten classes.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
 
 import cv2
 import numpy as np
-from common import data, header, row
+from common import data, header, row, scratch
 
 import fathomer
 from fathomer.io.frames import spread
@@ -20,8 +18,9 @@ from fathomer.sonar.patches import PATCH, cut
 
 TEST_CLASSES = ["valve", "shampoo-bottle", "standing-bottle"]
 DEVELOPMENT_CLASSES = ["can", "hook", "bottle", "chain", "drink-carton", "propeller", "tire"]
-SHORT_RUN = 110  # frames, for "found"
+SHORT_RUN, FRAMES_SHOWING = 110, 20  # frames, for "found"
 OCULUS_FOV_DEG = 130
+PARTS = ["tank", "found", "oculus"]
 
 
 def average_precision(hits, boxes, own_frame):
@@ -53,45 +52,71 @@ def template_hits(query, images):
             heat[max(y - 40, 0) : y + 41, max(x - 40, 0) : x + 41] = -1
 
 
+def folder_of(files, folder):
+    """Some image files as one recording, in their order."""
+    folder.mkdir()
+    for number, file in enumerate(files):
+        (folder / f"{number:05d}{file.suffix}").symlink_to(file)
+    return folder
+
+
 def find_in(query, files, **options):
-    """Search some image files as one recording, in their order."""
-    with tempfile.TemporaryDirectory() as folder:
-        for number, file in enumerate(files):
-            Path(folder, f"{number:05d}.png").symlink_to(file)
-        return fathomer.sonar.find(query, folder, **options)
+    with scratch() as root:
+        return fathomer.sonar.find(query, folder_of(files, root / "frames"), **options)
 
 
-def tank(options):
+def tank_frames(with_test_classes):
+    """Each file's boxes."""
     frames = Labelled.find(data("sonar/watertank")).frames
-    files = [file for file in frames if options.test or not any(box.name in TEST_CLASSES for box in frames[file])]
-    files = files[:: options.every]
-    images = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in files]
-    rng, means = np.random.default_rng(0), []
-    header(
-        "class", "find", "template matching", "right among hits of 0.5 or more, %", "found, present", "found, absent"
-    )
-    for name in options.classes or (TEST_CLASSES if options.test else DEVELOPMENT_CLASSES):
-        boxes = [[box for box in frames[file] if box.name == name] for file in files]
-        instances = [(frame, box) for frame, of_frame in enumerate(boxes) for box in of_frame]
+    return {
+        file: boxes
+        for file, boxes in frames.items()
+        if with_test_classes or not any(box.name in TEST_CLASSES for box in boxes)
+    }
+
+
+def tank_queries(name, frames, count):
+    """The boxes of a class in each frame, and some of them as a frame's number and a patch."""
+    files, boxes = list(frames), [[box for box in of_frame if box.name == name] for of_frame in frames.values()]
+    instances = [(frame, box) for frame, of_frame in enumerate(boxes) for box in of_frame]
+    chosen = [instances[position] for position in spread(range(len(instances)), count)]
+    return boxes, [(frame, cut(cv2.imread(files[frame], cv2.IMREAD_GRAYSCALE), *box.centre)) for frame, box in chosen]
+
+
+def tank_precision(frames, classes, queries):
+    images, means = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in frames], []
+    header("class", "find", "template matching", "hits of 0.5 or more", "right among those, %")
+    for name in classes:
+        boxes, examples = tank_queries(name, frames, queries)
         figures = []
-        for position in spread(range(len(instances)), options.queries):
-            frame, box = instances[position]
-            query = cut(images[frame], *box.centre)
-            search = find_in(query, files, top=10 * len(files))
+        for frame, query in examples:
+            search = find_in(query, frames, top=10 * len(frames))
             sure = [is_right(hit, boxes) for hit in search.hits if hit.probability >= 0.5]
-            lacking = rng.permutation([file for file, of_frame in zip(files, boxes, strict=True) if not of_frame])
-            figures.append(
-                (
-                    average_precision(places(search), boxes, frame),
-                    average_precision(template_hits(query, images), boxes, frame),
-                    100 * np.mean(sure),
-                    search.found,
-                    find_in(query, lacking[:SHORT_RUN]).found,
-                )
-            )
+            rankings = places(search), template_hits(query, images)
+            figures.append([*(average_precision(hits, boxes, frame) for hits in rankings), len(sure), sum(sure)])
         means.append(np.mean(figures, axis=0))
-        row(name, *means[-1])
-    row("mean", *np.mean(means, axis=0))
+        row(name, *means[-1][:3], 100 * means[-1][3] / max(means[-1][2], 1))
+    mean = np.mean(means, axis=0)
+    row("mean", *mean[:3], 100 * mean[3] / mean[2])
+
+
+def tank_found(frames, classes, queries):
+    """A short run of frames without the class, and the same with a few of them replaced by frames that show it."""
+    files, rng, total = list(frames), np.random.default_rng(0), np.zeros((2, queries), int)
+    header("class", "probability of found, present", "absent")
+    for name in classes:
+        boxes, examples = tank_queries(name, frames, queries)
+        probabilities = []
+        for own_frame, query in examples:
+            order = [frame for frame in rng.permutation(len(files)) if frame != own_frame]
+            lacking = [files[frame] for frame in order if not boxes[frame]][:SHORT_RUN]
+            showing = [files[frame] for frame in order if boxes[frame]][:FRAMES_SHOWING]
+            probabilities.append(
+                [find_in(query, run).probability for run in (lacking[len(showing) :] + showing, lacking)]
+            )
+        total += np.transpose(probabilities) >= 0.5
+        row(name, *(", ".join(f"{value:.2f}" for value in values) for values in np.transpose(probabilities)))
+    row(f"found, of {len(classes)}, by each query", *(", ".join(map(str, counts)) for counts in total))
 
 
 def oculus_box(fan, labels, ranges):
@@ -129,13 +154,18 @@ def oculus():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["tank", "oculus"])
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
     parser.add_argument("--test", action="store_true", help="the tank's test classes, for a finished design")
     parser.add_argument("--classes", nargs="*")
     parser.add_argument("--queries", type=int, default=2, help="of each class")
     parser.add_argument("--every", type=int, default=1, help="use every so many of the tank's frames")
     chosen = parser.parse_args()
-    if chosen.only != "oculus":
-        tank(chosen)
-    if chosen.only != "tank":
+    frames = dict(list(tank_frames(chosen.test).items())[:: chosen.every])
+    if "tank" in chosen.only:
+        tank_precision(frames, chosen.classes or (TEST_CLASSES if chosen.test else DEVELOPMENT_CLASSES), chosen.queries)
+    if "found" in chosen.only:
+        tank_found(
+            frames, chosen.classes or DEVELOPMENT_CLASSES + (TEST_CLASSES if chosen.test else []), chosen.queries
+        )
+    if "oculus" in chosen.only:
         oculus()

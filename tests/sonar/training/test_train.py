@@ -16,11 +16,10 @@ from fathomer.training.options import RecipeOptions
 from tests.support import TINY_SONAR
 
 
-def test_a_recording_without_labels_adapts_the_bundled_matcher(survey, tmp_path):
+def test_a_new_matcher_that_has_only_warped_copies_says_so(survey, tmp_path):
     config, state = {"training": {"validations": 1}}, torch.get_rng_state()
-    model = fathomer.sonar.train(survey, tmp_path, start_from="bundled", steps=4, frames=":3", config=config)
-    assert model.manifest.training["validation"]["auc"] > 0.9 and model.manifest.details["windows"] is not None
-    assert "search can get worse" in model.manifest.training["verdict"]
+    model = fathomer.sonar.train(survey, tmp_path, steps=2, frames=":2", config=config)
+    assert "only of warped copies" in model.manifest.training["verdict"]
     assert torch.equal(torch.get_rng_state(), state)
 
 

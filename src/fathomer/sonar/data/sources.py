@@ -19,7 +19,7 @@ from fathomer.sonar.data.splits import split
 from fathomer.sonar.data.unlabelled import warped_pairs
 from fathomer.sonar.patches import PATCH
 from fathomer.sonar.recordings.options import RecordingOptions
-from fathomer.sonar.recordings.recording import open_recording
+from fathomer.sonar.recordings.recording import Recording, open_recording
 
 _HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -97,6 +97,15 @@ def training_pairs(data: Sequence[Path], options: TrainingDataOptions) -> tuple[
     training = PairSet.joined([parts["train"] for parts in found])
     validation = PairSet.joined([parts["validation"] for parts in found if "validation" in parts])
     return training, validation
+
+
+def unlabelled_recordings(data: Sequence[Path], options: TrainingDataOptions) -> list[Recording]:
+    """The sources as recordings, or none if any of them has labels."""
+    paths = [existing(path) for path in data]
+    if any(path.suffix.lower() in _HDF5_SUFFIXES + _LIST_SUFFIXES or Labelled.find(path) for path in paths):
+        return []
+    options.refuse(ArrayKeys.model_fields, because=_NO_ARRAYS)
+    return [open_recording(path, **options.as_group(RecordingOptions).given()) for path in paths]
 
 
 class _TrainingReader:

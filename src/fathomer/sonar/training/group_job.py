@@ -129,10 +129,9 @@ class GroupJob(SonarJob):
 
     def _group_losses(self, groups: Groups, parts: dict[str, Tensor], objectness: Tensor) -> dict[str, Tensor]:
         settings = self.config.groups
-        group_of_view = torch.arange(len(objectness), device=objectness.device) // settings.views
-        matches = (group_of_view[:, None] == group_of_view).fill_diagonal_(False)
-        differs = ~groups.too_alike[group_of_view][:, group_of_view]
-        terms = {"objectness": balanced_cross_entropy(objectness, groups.is_object[group_of_view, None])}
+        matches, differs = groups.matches_and_differs()
+        is_object = groups.is_object.repeat_interleave(settings.views)[:, None]
+        terms = {"objectness": balanced_cross_entropy(objectness, is_object)}
         for name, part in parts.items():
             terms[name] = contrastive_loss(part, matches, differs, settings.temperature)
         return terms

@@ -53,6 +53,13 @@ class Groups(NamedTuple):
     too_alike: Tensor  # groups x groups: those that must not be pushed apart
     seabed: Tensor  # for clutter
 
+    def matches_and_differs(self) -> tuple[Tensor, Tensor]:
+        """Views x views: which pairs match, and which must be pushed apart."""
+        views_a_group = len(self.views) // len(self.is_object)
+        group_of_view = torch.arange(len(self.views), device=self.views.device) // views_a_group
+        matches = (group_of_view[:, None] == group_of_view).fill_diagonal_(False)
+        return matches, ~self.too_alike[group_of_view][:, group_of_view]
+
 
 def _seabed_of(batch: Batch) -> Tensor:
     seabed = half_size(batch["seabed"])

@@ -8,9 +8,10 @@ from fathomer.runtime.bundled import model_path
 from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.config import PIPELINE, SonarConfig
 from fathomer.sonar.data.pairs import PairSet
-from fathomer.sonar.data.sources import training_pairs
+from fathomer.sonar.data.sources import training_pairs, unlabelled_recordings
 from fathomer.sonar.details import SonarDetails
 from fathomer.sonar.kinds import KINDS
+from fathomer.sonar.training.adapting.adapt import adapt
 from fathomer.sonar.training.options import SonarTrainOptions
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ def train(data: PathLike | Sequence[PathLike], out: PathLike, **options: Any) ->
     if chosen.start_from is not None:
         chosen = chosen.updated(start_from=model_path(chosen.start_from))
     with PIPELINE.start(out, chosen, inputs=as_paths(data)) as run:
+        adapts = run.parent is not None and run.config.network.comparison == "descriptors"
+        if adapts and (recordings := unlabelled_recordings(as_paths(data), chosen)):
+            return adapt(run, recordings)
         training, validation = training_pairs(as_paths(data), chosen)
         with run.seeded():
             job = _make_job(run.config, run.parent, training, validation)
