@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.odometry import Odometry
 from fathomer.sonar.mapping.placement.tracking import as_pose, measured_link
-from fathomer.sonar.mapping.pose_graph import Link
 from fathomer.sonar.mapping.poses import between, compose, displacement, make_poses
 from fathomer.sonar.mapping.sequence import FrameRecord
 from fathomer.sonar.recordings.fan import Fan

@@ -25,6 +25,11 @@ from fathomer.sonar.search.targets import Sighting
 HITS, TARGETS, SHEET, PAGE = FILES = "hits.csv", "targets.csv", "contact-sheet.png", "report.html"
 PICKER_PAGE = "pick-a-box.html"
 UNFAMILIAR = "This imagery is unlike what the model has seen: trust the order more than the probabilities."
+_COLUMNS_EXPLAINED = (
+    "A target is one object, and its probability is that it is of the query's kind. Its views are the frames that show "
+    "it. Range, bearing (positive to starboard) and the size of its echo are those of its best view, in pixels of the "
+    "fan where metres are not known."
+)
 
 _SHEET_CELLS, _SHEET_COLUMNS = 40, 10
 _TARGETS_PICTURED, _VIEWS_PICTURED = 10, 6
@@ -77,12 +82,18 @@ def write_outputs(
     report = Report(f"Sonar search: {recording.path}").verdict(search.verdict, good=search.found or None)
     if search.unfamiliar:
         report.verdict(UNFAMILIAR, good=False)
-    report.picture("The query", grid(examples, _SHEET_COLUMNS)).tables(search.table())
+    report.picture("The query", grid(examples, _SHEET_COLUMNS)).tables(search.table()).text(_COLUMNS_EXPLAINED)
     if fixes is not None:
         report.widget("Map", Path(__file__).with_name("map.js"), _map_data(search, fixes))
+    unlikely = []
     for target, views in zip(search.targets, best_views, strict=False):
-        title = f"Target {target.target}: probability {target.probability:.2f}"
-        report.picture(title, grid([cells[view] for view in views], _VIEWS_PICTURED))
+        if target.probability >= 0.5:
+            title = f"Target {target.target}: probability {target.probability:.2f}"
+            report.picture(title, grid([cells[view] for view in views], _VIEWS_PICTURED))
+        else:
+            unlikely.append(cells[views[0]])
+    if unlikely:
+        report.picture("Unlikely targets, each in its best view", grid(unlikely, _VIEWS_PICTURED))
     best_frames = [target.best_frame for target in search.targets[: _FRAMES_TO_PICK_FROM // 2]]
     _add_picker(report, recording, best_frames)
     with results.file(PAGE) as path:
