@@ -9,6 +9,7 @@ import yaml
 
 from fathomer.depth.config import PIPELINE
 from fathomer.training.options import RecipeOptions
+from tests import fake_ros
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,7 +19,8 @@ GUIDES = [page.name for page in PAGES if re.search("^```(sh|python)$", page.read
 
 @pytest.mark.slow
 @pytest.mark.parametrize("guide", GUIDES)
-def test_a_guide_can_be_followed_to_its_end(guide, cli):
+def test_a_guide_can_be_followed_to_its_end(guide, cli, monkeypatch):
+    fake_ros.install(monkeypatch)
     blocks = re.findall(
         r"^```(sh|python|yaml)\n(.*?)^```", (ROOT / "docs" / guide).read_text(), re.MULTILINE | re.DOTALL
     )

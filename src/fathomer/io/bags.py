@@ -11,54 +11,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import cv2
 import numpy as np
 
 from fathomer.core.arrays import Array, Size
 from fathomer.core.errors import InputError
 from fathomer.core.progress import log
 from fathomer.io.frames import Frames, Source, frame_interval_s, spread
-from fathomer.io.images import as_image, check_size, decode_pixels, stored_size
+from fathomer.io.images import as_image, stored_size
 from fathomer.io.intensity import SCALE_SAMPLES, white_level
+from fathomer.io.ros_messages import IMAGE_TYPES, message_pixels, stamp_s
 
 T = TypeVar("T")
 
-IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _WORTH_SKIPPING = 8  # messages; reading fewer is quicker than seeking
-
-
-class _Encoding(NamedTuple):
-    sample: str  # a NumPy type
-    channels: int
-    to_rgb: int | None = None  # one of OpenCV's conversions
-
-
-# OpenCV names a Bayer pattern after the second row's second and third pixels, and ROS after the first four.
-_BAYER = {
-    "rggb": cv2.COLOR_BayerBG2RGB,
-    "bggr": cv2.COLOR_BayerRG2RGB,
-    "gbrg": cv2.COLOR_BayerGR2RGB,
-    "grbg": cv2.COLOR_BayerGB2RGB,
-}
-_ENCODINGS = {
-    "mono8": _Encoding("u1", 1),
-    "8uc1": _Encoding("u1", 1),
-    "mono16": _Encoding("u2", 1),
-    "16uc1": _Encoding("u2", 1),
-    "32fc1": _Encoding("f4", 1),
-    "rgb8": _Encoding("u1", 3),
-    "8uc3": _Encoding("u1", 3, cv2.COLOR_BGR2RGB),  # cv_bridge passes an OpenCV image through under this name
-    "rgb16": _Encoding("u2", 3),
-    "bgr8": _Encoding("u1", 3, cv2.COLOR_BGR2RGB),
-    "bgr16": _Encoding("u2", 3, cv2.COLOR_BGR2RGB),
-    "rgba8": _Encoding("u1", 4, cv2.COLOR_RGBA2RGB),
-    "bgra8": _Encoding("u1", 4, cv2.COLOR_BGRA2RGB),
-    "8uc4": _Encoding("u1", 4, cv2.COLOR_BGRA2RGB),
-    **dict.fromkeys(("uyvy", "yuv422"), _Encoding("u1", 2, cv2.COLOR_YUV2RGB_UYVY)),
-    **dict.fromkeys(("yuyv", "yuv422_yuy2"), _Encoding("u1", 2, cv2.COLOR_YUV2RGB_YUY2)),
-    **{f"bayer_{pattern}8": _Encoding("u1", 1, code) for pattern, code in _BAYER.items()},
-    **{f"bayer_{pattern}16": _Encoding("u2", 1, code) for pattern, code in _BAYER.items()},
-}
 
 
 def is_bag(path: Path) -> bool:
@@ -162,29 +127,6 @@ class Bag:
             yield record
 
 
-def stamp_s(message: Any) -> float:
-    """Zero if the message has no stamp, or its driver left it empty."""
-    stamp = getattr(getattr(message, "header", None), "stamp", None)
-    return 0.0 if stamp is None else stamp.sec + stamp.nanosec / 1e9
-
-
-def message_pixels(message: Any) -> Array:
-    """The stored values of an Image or a CompressedImage, as H x W or H x W x 3 (RGB). ValueError if it is unusable."""
-    if not hasattr(message, "encoding"):
-        return decode_pixels(message.data.tobytes(), "the compressed image")
-    if message.encoding.lower() not in _ENCODINGS:
-        raise ValueError(f"the encoding {message.encoding} is not supported")
-    check_size((message.width, message.height), "the image")
-    encoding = _ENCODINGS[message.encoding.lower()]
-    byte_order = ">" if message.is_bigendian else "<"
-    rows = np.frombuffer(message.data.tobytes(), byte_order + encoding.sample).reshape(message.height, -1)
-    pixels = rows[:, : message.width * encoding.channels].astype(encoding.sample)
-    pixels = pixels.reshape(message.height, message.width, encoding.channels)
-    if encoding.to_rgb is not None:
-        return cv2.cvtColor(pixels, encoding.to_rgb)
-    return pixels[..., 0] if encoding.channels == 1 else pixels
-
-
 class TopicSource(Source[T]):
     """One frame for each message of a topic. A subclass says what a message holds."""
 
@@ -239,7 +181,7 @@ class BagImages(TopicSource[Array], Frames):
                 size = message.width, message.height
             elif message is not None:
                 with suppress(InputError):  # it is reported when it is read
-                    size = stored_size(io.BytesIO(message.data.tobytes()), self.topic)
+                    size = stored_size(io.BytesIO(message.data), self.topic)
             yield size
 
     def _samples(self) -> Iterator[Array]:

@@ -134,8 +134,8 @@ class Odometry:
         """A frame's features, without what this recording has shown to be fixed to the sensor."""
         return FrameFeatures(fan, self._pattern)
 
-    def update(self, ping: Array | Fan | PathLike, time_s: float | None = None) -> Step:
-        """Add the next ping."""
+    def update(self, ping: Array | Fan | PathLike | Any, time_s: float | None = None) -> Step:
+        """Add the next ping, which may also be a sonar driver's ROS message."""
         fan = self._fans.fan(ping, time_s)
         features = self.describe(fan)
         joined = self._join(features)

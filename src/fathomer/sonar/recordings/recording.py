@@ -19,13 +19,16 @@ from fathomer.io.frames import Frames, select
 from fathomer.io.image_files import ImageFiles
 from fathomer.io.images import as_image, image_pixels
 from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
+from fathomer.io.ros_messages import IMAGE_TYPES, message_pixels, message_type
 from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, PolarDrawer, image_drawer
 from fathomer.sonar.recordings.fan import Fan, Fix
 from fathomer.sonar.recordings.formats.pings import PingFile
+from fathomer.sonar.recordings.formats.ros_messages import DECODERS, ping_time_s
 from fathomer.sonar.recordings.formats.ros_navigation import bag_fixes
 from fathomer.sonar.recordings.formats.table import open_source
 from fathomer.sonar.recordings.frame_table import TABLE_NAME, TABLE_SUFFIXES, FrameTable
 from fathomer.sonar.recordings.options import Geometry, RecordingOptions
+from fathomer.sonar.recordings.polar import Ping
 
 GEOMETRY_NAMES = ("sonar.yaml", "sonar.yml", "sonar.json")
 
@@ -209,11 +212,14 @@ class FanMaker:
         self._intensity = LiveScale()
         self._drawers: dict[tuple[Geometry, Path | None], Drawer] = {}  # by the geometry and table beside a file
         self._past_range_change: set[Drawer] = set()
+        self._ping_drawer: PingDrawer | None = None
 
-    def fan(self, frame: PathLike | Array | Fan, time_s: float | None = None) -> Fan:
-        """The fan of an array, or of a file's first frame. A `Fan` is drawn already, and only gains the time."""
+    def fan(self, frame: PathLike | Array | Fan | Any, time_s: float | None = None) -> Fan:
+        """The fan of an array, a ROS message or a file's first frame. A `Fan` is drawn, and only gains the time."""
         if isinstance(frame, str | os.PathLike):
             fan = self._file_fan(existing(frame))
+        elif (kind := message_type(frame)) is not None:
+            fan = replace(self._message_fan(frame, kind), time_s=ping_time_s(frame))
         else:
             fan = frame if isinstance(frame, Fan) else self._array_fan(frame)
         return fan if time_s is None else replace(fan, time_s=float(time_s))
@@ -227,6 +233,18 @@ class FanMaker:
             recording.drawer = self._drawers[key]
         return self._in_series(next(iter(recording)), recording.drawer)
 
+    def _message_fan(self, message: Any, kind: str) -> Fan:
+        if kind not in (*DECODERS, *IMAGE_TYPES):
+            raise InputError(kind, "this is no sonar message that can be read", "Pass its polar image as an array")
+        try:
+            frame = DECODERS.get(kind, message_pixels)(message)
+        except ValueError as fault:
+            raise InputError(f"the {kind} message", str(fault), "Skip it") from None
+        if not isinstance(frame, Ping):
+            return self._array_fan(frame)
+        self._ping_drawer = self._ping_drawer or PingDrawer(self._geometry, samples=lambda: iter([frame]))
+        return self._ping_drawer.draw(frame, self._geometry)
+
     def _in_series(self, fan: Fan, drawer: Drawer) -> Fan:
         """Once polar images have changed size, their first size no longer tells their range."""
         if isinstance(drawer, PolarDrawer) and not fan.scale_known:
@@ -235,7 +253,7 @@ class FanMaker:
 
     @cached_property
     def _geometry(self) -> Geometry:
-        self._options.refuse(["frames", "topic", "navigation_topic"], because="the frames are arrays")
+        self._options.refuse(["frames", "topic", "navigation_topic"], because="the frames come one at a time")
         return _stated_geometry(self._options, self._options.geometry)
 
     def _array_fan(self, array: Array) -> Fan:

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from fathomer import InputError
-from fathomer.sonar import open_recording
+from fathomer.sonar import as_fan, open_recording
+from tests import fake_ros
 from tests.sonar.recordings.bags import BagWriter
 from tests.sonar.recordings.samples import (
     OCULUS_BEARINGS,
@@ -142,3 +143,13 @@ def test_the_first_sonar_oculus_message_has_neither_a_header_nor_bearings(tmp_pa
     fans = list(open_recording(bag.write(tmp_path)))
     assert [(fan.time_s, round(np.degrees(fan.sector.starboard_rad))) for fan in fans] == [(1, 65), (2, 30)]
     assert "lists no bearings" in caplog.text
+
+
+def test_a_live_message_is_a_frame():
+    fan = as_fan(fake_ros.ping_message(IMAGE, AZIMUTHS, RANGES, seconds=7))
+    assert fan.time_s == 7 and brightest(fan) == pytest.approx(OCULUS_ECHO, rel=0.02)
+    assert np.array_equal(as_fan(fake_ros.image_message(IMAGE), fov_deg=61).image, as_fan(IMAGE, fov_deg=61).image)
+    with pytest.raises(InputError, match="has 3,050 samples"):
+        as_fan(fake_ros.ping_message(IMAGE[:50], AZIMUTHS, RANGES))
+    with pytest.raises(InputError, match="no sonar message"):
+        as_fan(fake_ros.message_class("sensor_msgs", "Imu")())

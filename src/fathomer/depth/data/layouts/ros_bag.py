@@ -12,7 +12,8 @@ from fathomer.depth.data.take import Request, Take
 from fathomer.depth.geometry.formats.entries import entries_of
 from fathomer.depth.geometry.formats.finding import files_beside
 from fathomer.depth.geometry.formats.reader import CalibrationFiles
-from fathomer.io.bags import IMAGE_TYPES, Bag, BagImages, is_bag
+from fathomer.io.bags import Bag, BagImages, is_bag
+from fathomer.io.ros_messages import IMAGE_TYPES
 
 _INFO_TYPES = ("sensor_msgs/msg/CameraInfo",)
 _DERIVED_IMAGES = re.compile("depth|disparity|confidence|mask", re.IGNORECASE)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fathomer.core.arrays import Array
-from fathomer.io.bags import message_pixels
+from fathomer.io.ros_messages import message_pixels, stamp_s
 from fathomer.sonar.recordings.formats.oculus_messages import Header, oculus_ping, parse_ping, unpack_rows
 from fathomer.sonar.recordings.formats.pings import BadPing, check_shape, checked_ping
 from fathomer.sonar.recordings.polar import Ping, even_in_sine
@@ -17,6 +17,11 @@ _LOW_FREQUENCY_MODE, _WIDE_FOV_DEG = 1, 130.0  # of every Oculus
 _NARROW_FOV_DEG = {2.1: 60.0, 3.0: 40.0}  # by the high frequency in MHz
 _EVEN_RANGES = 0.1  # of a step: ranges that stray less than this from even steps need no resampling
 _CLEARLY_SMOOTHER = 0.95  # real pings give 0.85 or less in the right order, and 1.3 or more in the wrong one
+
+
+def ping_time_s(message: Any) -> float | None:
+    """A message's stamp, or that of the image in it. None if the driver left them empty."""
+    return stamp_s(message) or stamp_s(getattr(message, "ping", None)) or None
 
 
 def _raw_data(message: Any) -> Ping:

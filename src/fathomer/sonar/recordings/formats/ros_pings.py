@@ -8,9 +8,10 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
-from fathomer.io.bags import IMAGE_TYPES, Bag, BagImages, TopicSource, stamp_s
+from fathomer.io.bags import Bag, BagImages, TopicSource
+from fathomer.io.ros_messages import IMAGE_TYPES
 from fathomer.sonar.recordings.formats.oculus_messages import HEADER_BYTES, Header
-from fathomer.sonar.recordings.formats.ros_messages import DECODERS, DEFINITIONS, RAW_TYPE
+from fathomer.sonar.recordings.formats.ros_messages import DECODERS, DEFINITIONS, RAW_TYPE, ping_time_s
 from fathomer.sonar.recordings.polar import Ping
 
 _RAW_MESSAGES_TRIED = 50  # an Oculus that is switched on pings within this many
@@ -27,7 +28,7 @@ class BagPings(TopicSource[Ping]):
             if self._type == RAW_TYPE and not _is_raw_ping(message):
                 continue  # a raw topic also has the driver's requests and the sonar's replies
             self._positions.append(position)
-            times_s.append(stamp_s(message) or stamp_s(getattr(message, "ping", None)) or time_s)
+            times_s.append(ping_time_s(message) or time_s)
         if not times_s:
             raise InputError(bag.path, f"its topic {topic} holds no Oculus ping", "Name another with --topic")
         self._times_s = np.array(times_s)
