@@ -20,3 +20,12 @@ def model_path(model: PathLike) -> PathLike:
     ('stereo', 'my-model')
     """
     return BUNDLED_MODELS.get(str(model), model)
+
+
+def model_name(folder: Path) -> str:
+    """What to call a model, without the rest of its path.
+
+    >>> model_name(BUNDLED_MODELS["bundled"]), model_name(Path("runs/my-rig"))
+    ('bundled', 'my-rig')
+    """
+    return next((name for name, path in BUNDLED_MODELS.items() if path == folder), folder.resolve().name)

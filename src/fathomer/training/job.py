@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -50,10 +50,15 @@ class Job(nn.Module, ABC):
     examples: int  # in one epoch
     validation_examples: int
     summary: dict[str, Any]  # of the training data
+    metric_names: ClassVar[dict[str, str]] = {}  # of what `score` gives: a name, and in brackets its good direction
 
     @abstractmethod
     def load(self, indices: Array) -> Batch:
         """These training examples, on the CPU. Ahead of a GPU, this runs on a thread of its own."""
+
+    def metric_name(self, key: str) -> str:
+        """What pages and the terminal call one of the metrics."""
+        return self.metric_names.get(key, "Loss (lower is better)" if key == "loss" else key.replace("_", " "))
 
     def batch(self, indices: Array, noise: Tensor) -> Batch:
         """The examples with their "noise": B x NOISE_VALUES uniform values from 0 to 1, for augmentation."""

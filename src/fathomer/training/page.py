@@ -8,50 +8,69 @@ from fathomer.reports.pictures import new_figure, rendered
 from fathomer.reports.table import Table
 from fathomer.runtime.model_folder import Manifest
 from fathomer.training.folder import COMPLETE, INTERRUPTED
-from fathomer.training.job import Verdict
+from fathomer.training.job import Job, Verdict
 
 History = Sequence[dict[str, float]]
 
+_FACT_NAMES = {
+    "pairs": "Pairs in the footage",
+    "training_pairs": "Pairs trained on",
+    "validation_pairs": "Pairs held out",
+    "training_classes": "Classes trained on",
+    "validation_classes": "Classes held out",
+    "steps": "Steps taken",
+    "seconds": "Time taken, s",
+    "best_step": "Step whose weights were kept",
+}
+_CHART_SIZE_IN = 3.6, 3.3  # three fit a desktop's page, and one a phone's
+
 
 def training_page(
-    manifest: Manifest, history: History, outcome: str, started_from: str | None, verdict: Verdict | None
+    job: Job, manifest: Manifest, history: History, outcome: str, started_from: str | None, verdict: Verdict | None
 ) -> Report:
     """How the run ended and began, its figures and its curves."""
-    report = Report(f"Training: {manifest.task}, preset {manifest.preset}")
+    report, training = Report(f"Training: {manifest.task}, preset {manifest.preset}"), manifest.training
     if outcome == INTERRUPTED:
         report.verdict("This run was interrupted, so the model is unfinished. --resume goes on with it.", good=False)
     elif outcome != COMPLETE:
         report.verdict(f"This run failed: {outcome}. The model has the best weights from before that.", good=False)
+    elif verdict is None:
+        report.verdict(f"This run finished, and kept the weights of step {training['best_step']}.")
     if verdict is not None:
         report.verdict(verdict.text, verdict.good)
     report.text(f"It started from the model {started_from}." if started_from else "It started from scratch.")
-    metrics = manifest.training["validation"]
-    facts = {name: value for name, value in manifest.training.items() if name not in ("validation", "verdict")}
-    facts["parameters"] = manifest.parameters
+
+    metrics = [(job.metric_name(key), value) for key, value in training["validation"].items()]
+    facts = [
+        (_FACT_NAMES.get(key, key.replace("_", " ").capitalize()), value)
+        for key, value in training.items()
+        if key not in ("validation", "verdict") and value != ""
+    ]
     report.tables(
-        Table("Kept weights, on held-out data", [_in_words(name) for name in metrics], [list(metrics.values())]),
-        Table("Run", ["", "value"], [(_in_words(name), value) for name, value in facts.items()]),
+        Table("The kept weights, on held-out data", ["Figure", "Measured"], metrics),
+        Table("The run", ["Figure", "Value"], [*facts, ("Weights in the network", manifest.parameters)]),
     )
-    return report.picture("Curves", _curves(history, manifest.training["best_step"]))
+    return report.picture("Progress", *_charts(history, training["best_step"], job))
 
 
-def _in_words(key: str) -> str:
-    return key.replace("_", " ")
+def _charts(history: History, kept_step: int, job: Job) -> list[Array]:
+    """One for the terms of the training loss, and one for each validation metric, since their units differ."""
+    columns = {"Terms of the training loss (lower is better)": [key for key in history[-1] if key.startswith("train_")]}
+    for key in history[-1]:
+        if key.startswith("validation_"):
+            columns[job.metric_name(key.removeprefix("validation_"))] = [key]
+    return [_chart(title, keys, history, kept_step) for title, keys in columns.items()]
 
 
-def _curves(history: History, kept_step: int) -> Array:
-    """One panel for the terms of the training loss, and one for each validation metric, since their units differ."""
-    panels = {"training loss": [name for name in history[-1] if name.startswith("train_")]}
-    for name in history[-1]:
-        if name.startswith("validation_"):
-            panels[_in_words(name)] = [name]
-    figure = new_figure(11, 3.6)
-    all_axes = figure.subplots(1, len(panels))
-    for axes, (title, names) in zip(all_axes, panels.items(), strict=True):
-        for name in names:
-            rows = [row for row in history if name in row]  # a term may join the loss late
-            axes.plot([row["step"] for row in rows], [row[name] for row in rows], ".-", label=name.partition("_")[2])
-        axes.axvline(kept_step, color="grey", linestyle=":", label="kept weights")
-        axes.set(title=title, xlabel="step")
-    all_axes[0].legend(fontsize=8, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.2))  # below, hiding nothing
+def _chart(title: str, keys: Sequence[str], history: History, kept_step: int) -> Array:
+    figure = new_figure(*_CHART_SIZE_IN)
+    axes = figure.subplots()
+    for key in keys:
+        rows = [row for row in history if key in row]  # a term may join the loss late
+        label = key.removeprefix("train_").replace("_", " ") if key.startswith("train_") else "held-out data"
+        axes.plot([row["step"] for row in rows], [row[key] for row in rows], ".-", label=label)
+    axes.axvline(kept_step, color="grey", linestyle=":", label="kept weights")
+    axes.set_xlabel("step")
+    figure.suptitle(title.replace(" (", "\n("), fontsize=10, wrap=True)
+    figure.legend(fontsize=8, ncols=3, loc="outside lower center")
     return rendered(figure)

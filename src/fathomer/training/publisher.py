@@ -40,7 +40,8 @@ class Publisher:
         self._write_log(history)
         self.duration_s = time.time() - begun
         if outcome is not None:
-            report = training_page(manifest, history, outcome, self.folder.recorded().get("started_from"), verdict)
+            started_from = self.folder.recorded().get("started_from")
+            report = training_page(job, manifest, history, outcome, started_from, verdict)
             job.illustrate(report, network, best.measured)
             with self.folder.results.file(PAGE) as file:
                 report.write(file)

@@ -12,6 +12,7 @@ from fathomer.core.errors import InputError, Interrupted, TrainingError
 from fathomer.core.guest import environment_defaults
 from fathomer.core.settings import merged
 from fathomer.io.documents import read_mapping
+from fathomer.runtime.bundled import model_name
 from fathomer.runtime.model_folder import ModelFolder, Task, holds_model
 from fathomer.training.budget import Budget
 from fathomer.training.cluster import current_launch
@@ -177,7 +178,7 @@ class Run(Generic[C]):
         return self.folder.recorded().get("outcome") == COMPLETE and self._recorded_config() == self.config.to_store()
 
     def _record_start(self, job: "Job") -> None:
-        started_from = None if self.parent is None else self.parent.path.resolve().name
+        started_from = None if self.parent is None else model_name(self.parent.path)
         if self.resumes:
             started_from = self.folder.recorded().get("started_from", started_from)
         else:

@@ -166,8 +166,9 @@ class Supervisor(Callback):
         self.history.append(row)
         self.terms.clear()
         if module.trainer.is_global_zero:
-            figures = ", ".join(f"{name} {value:.4g}" for name, value in metrics.items())
-            log.info("%3.0f%%, step %d: validation %s", 100 * module.position.share, self.step, figures)
+            names = [module.job.metric_name(key).partition(" (")[0] for key in metrics]
+            figures = "; ".join(f"{name} {value:.4g}" for name, value in zip(names, metrics.values(), strict=True))
+            log.info("%3.0f%%, step %d, on held-out data: %s", 100 * module.position.share, self.step, figures)
 
     def _publish_if_due(self, module: TrainingModule) -> None:
         interval_s = max(_LEAST_SECONDS_BETWEEN_MODELS, self.publisher.duration_s / _LARGEST_EXPORTING_SHARE)

@@ -40,6 +40,10 @@ class DepthJob(Job):
     """Validation compares with SGBM on held-out pairs, which is a proxy for the truth. A subclass gives the losses."""
 
     network: DepthNetwork
+    metric_names = {  # noqa: RUF012
+        "loss": "Mean relative difference from both eyes (a share; lower is better)",
+        "median_error": "Median relative difference from both eyes (a share; lower is better)",
+    }
 
     def __init__(self, network: DepthNetwork, config: DepthConfig, dataset: Dataset) -> None:
         super().__init__()

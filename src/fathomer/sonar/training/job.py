@@ -37,6 +37,8 @@ def _statistics(part: PairSet) -> Array:
 class SonarJob(Job):
     """Subclasses measure "raw": a row for each validation pair, whose mean is that pair's raw value."""
 
+    metric_names = {"auc": "AUC (1 is perfect, and 0.5 is chance)"}  # noqa: RUF012
+
     def __init__(
         self,
         network: nn.Module,
