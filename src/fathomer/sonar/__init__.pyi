@@ -15,8 +15,8 @@ from .matching.matcher import Matcher as Matcher
 from .matching.scores import Scores as Scores
 from .recordings.convert import convert as convert
 from .recordings.fan import Fan as Fan
-from .recordings.recording import FanMaker as FanMaker
-from .recordings.recording import as_fan as as_fan
+from .recordings.fan_maker import FanMaker as FanMaker
+from .recordings.fan_maker import as_fan as as_fan
 from .recordings.recording import open_recording as open_recording
 from .search.find import find as find
 from .search.results import Hit as Hit

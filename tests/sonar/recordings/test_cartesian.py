@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from fathomer.sonar.recordings.recording import as_fan
+from fathomer.sonar.recordings.fan_maker import as_fan
 from tests.sonar.recordings.samples import FAN_ECHO, brightest, drawn_fan
 
 

@@ -4,7 +4,7 @@ import pytest
 from fathomer import InputError
 from fathomer.io.images import write_image
 from fathomer.sonar import open_recording
-from fathomer.sonar.recordings.recording import as_fan
+from fathomer.sonar.recordings.fan_maker import as_fan
 from tests.sonar.recordings.samples import brightest, echo
 
 

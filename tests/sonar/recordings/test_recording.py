@@ -6,7 +6,7 @@ import pytest
 from fathomer import InputError
 from fathomer.io.images import write_image
 from fathomer.sonar import open_recording
-from fathomer.sonar.recordings.recording import FanMaker, as_fan
+from fathomer.sonar.recordings.fan_maker import FanMaker, as_fan
 from tests.sonar.recordings.samples import (
     FAN_ECHO,
     aris_file,

@@ -24,7 +24,7 @@ from fathomer.sonar.mapping.registration.sensor_pattern import SensorPattern
 from fathomer.sonar.mapping.rigid import moved
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
-from fathomer.sonar.recordings.recording import FanMaker
+from fathomer.sonar.recordings.fan_maker import FanMaker
 
 _LOOK_BACK = 3  # pings, so that a bad one or two do not break a sequence
 _KEY_OVERLAP = 0.72  # below this, the key frame has been left behind

@@ -15,8 +15,9 @@ from fathomer.core.concurrency import prefetched
 from fathomer.core.errors import InputError
 from fathomer.sonar.mapping.spool import FanSpool
 from fathomer.sonar.recordings.fan import Fan, FanShape, Fix
+from fathomer.sonar.recordings.fan_maker import FanMaker
 from fathomer.sonar.recordings.options import RecordingOptions
-from fathomer.sonar.recordings.recording import FanMaker, Recording, open_recording
+from fathomer.sonar.recordings.recording import Recording, open_recording
 
 AnyFrames = PathLike | Recording | Iterable[Array | Fan | PathLike]
 _OUTLINE_ERROR = 0.004  # of the fan's size

@@ -1,6 +1,5 @@
-"""Opening any recording, and drawing loose frames through the same geometry."""
+"""Opening any recording as a sequence of fans."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,18 +16,14 @@ from fathomer.io.documents import read_mapping
 from fathomer.io.files import child_named, existing
 from fathomer.io.frames import Frames, select
 from fathomer.io.image_files import ImageFiles
-from fathomer.io.images import as_image, image_pixels
-from fathomer.io.intensity import SCALE_SAMPLES, LiveScale
-from fathomer.io.ros_messages import IMAGE_TYPES, message_pixels, message_type
+from fathomer.io.intensity import SCALE_SAMPLES
 from fathomer.sonar.recordings.drawing import Drawer, PingDrawer, PolarDrawer, image_drawer
 from fathomer.sonar.recordings.fan import Fan, Fix
 from fathomer.sonar.recordings.formats.pings import PingFile
-from fathomer.sonar.recordings.formats.ros_messages import DECODERS, ping_time_s
 from fathomer.sonar.recordings.formats.ros_navigation import bag_fixes
 from fathomer.sonar.recordings.formats.table import open_source
 from fathomer.sonar.recordings.frame_table import TABLE_NAME, TABLE_SUFFIXES, FrameTable
 from fathomer.sonar.recordings.options import Geometry, RecordingOptions
-from fathomer.sonar.recordings.polar import Ping
 
 GEOMETRY_NAMES = ("sonar.yaml", "sonar.yml", "sonar.json")
 
@@ -47,7 +42,7 @@ class Recording:
         if isinstance(self.source, Frames):
             self._read_image_geometry(self.source, options)
         else:
-            self.geometry = _stated_geometry(options, options.geometry)
+            self.geometry = stated_geometry(options, options.geometry)
             self.drawer = PingDrawer(self.geometry, self._samples)
         if options.geometry is not None:
             self.files.append(options.geometry)
@@ -65,7 +60,7 @@ class Recording:
         if len(settings_files) > 1:
             names = " and ".join(file.name for file in settings_files)
             raise InputError(folder, f"{names} both state the geometry", "Keep one, or name it with --geometry")
-        self.geometry = _stated_geometry(options, next(iter(settings_files), None))
+        self.geometry = stated_geometry(options, next(iter(settings_files), None))
         if table_file is not None:
             self.table = FrameTable.read(table_file, source, self.geometry, is_named=is_table_named)
 
@@ -175,7 +170,7 @@ def _is_table(file: Path | None) -> bool:
     return file is not None and file.suffix.lower() in TABLE_SUFFIXES
 
 
-def _stated_geometry(options: RecordingOptions, file: Path | None) -> Geometry:
+def stated_geometry(options: RecordingOptions, file: Path | None) -> Geometry:
     """The geometry in a file, with the options laid over it."""
     given = options.as_group(Geometry)
     if file is None:
@@ -195,79 +190,3 @@ def open_recording(path: PathLike, **options: Any) -> Recording:
     (0.1, 'm', True)
     """
     return Recording(existing(path), RecordingOptions.of(options))
-
-
-class FanMaker:
-    """Turns frames that come one at a time into fans, as if they were one recording with these `RecordingOptions`.
-
-    The first frame decides whether they are polar, their intensity scale, and which frames a far range applies to.
-
-    >>> maker = FanMaker(fov_deg=60, far_m=10)
-    >>> [maker.fan(np.ones((ranges, 60), np.uint8)).scale_known for ranges in (100, 100, 75, 100)]
-    [True, True, False, False]
-    """
-
-    def __init__(self, **options: Any) -> None:
-        self._options = RecordingOptions.of(options)
-        self._intensity = LiveScale()
-        self._drawers: dict[tuple[Geometry, Path | None], Drawer] = {}  # by the geometry and table beside a file
-        self._past_range_change: set[Drawer] = set()
-        self._ping_drawer: PingDrawer | None = None
-
-    def fan(self, frame: PathLike | Array | Fan | Any, time_s: float | None = None) -> Fan:
-        """The fan of an array, a ROS message or a file's first frame. A `Fan` is drawn, and only gains the time."""
-        if isinstance(frame, str | os.PathLike):
-            fan = self._file_fan(existing(frame))
-        elif (kind := message_type(frame)) is not None:
-            fan = replace(self._message_fan(frame, kind), time_s=ping_time_s(frame))
-        else:
-            fan = frame if isinstance(frame, Fan) else self._array_fan(frame)
-        return fan if time_s is None else replace(fan, time_s=float(time_s))
-
-    def _file_fan(self, path: Path) -> Fan:
-        recording = Recording(path, self._options)
-        if isinstance(recording.source, Frames):
-            key = recording.geometry, None if recording.table is None else recording.table.path
-            if key not in self._drawers:
-                self._drawers[key] = recording.drawer
-            recording.drawer = self._drawers[key]
-        return self._in_series(next(iter(recording)), recording.drawer)
-
-    def _message_fan(self, message: Any, kind: str) -> Fan:
-        if kind not in (*DECODERS, *IMAGE_TYPES):
-            raise InputError(kind, "this is no sonar message that can be read", "Pass its polar image as an array")
-        try:
-            frame = DECODERS.get(kind, message_pixels)(message)
-        except ValueError as fault:
-            raise InputError(f"the {kind} message", str(fault), "Skip it") from None
-        if not isinstance(frame, Ping):
-            return self._array_fan(frame)
-        self._ping_drawer = self._ping_drawer or PingDrawer(self._geometry, samples=lambda: iter([frame]))
-        return self._ping_drawer.draw(frame, self._geometry)
-
-    def _in_series(self, fan: Fan, drawer: Drawer) -> Fan:
-        """Once polar images have changed size, their first size no longer tells their range."""
-        if isinstance(drawer, PolarDrawer) and not fan.scale_known:
-            self._past_range_change.add(drawer)
-        return replace(fan, scale_known=False) if drawer in self._past_range_change else fan
-
-    @cached_property
-    def _geometry(self) -> Geometry:
-        self._options.refuse(["frames", "topic", "navigation_topic"], because="the frames come one at a time")
-        return _stated_geometry(self._options, self._options.geometry)
-
-    def _array_fan(self, array: Array) -> Fan:
-        image, geometry = as_image(self._intensity.to_uint8(image_pixels(array)), grey=True), self._geometry
-        key = geometry, None
-        if key not in self._drawers:
-            self._drawers[key] = image_drawer([image], geometry, "the array", far_is_shared=geometry.far_m is not None)
-        return self._in_series(self._drawers[key].draw(image, geometry), self._drawers[key])
-
-
-def as_fan(frame: PathLike | Array | Fan, time_s: float | None = None, **options: Any) -> Fan:
-    """One array, file or fan as a fan. For several frames of one source, keep a `FanMaker`.
-
-    >>> as_fan(np.ones((100, 60), np.uint8), fov_deg=60).unit
-    'bin'
-    """
-    return FanMaker(**options).fan(frame, time_s)

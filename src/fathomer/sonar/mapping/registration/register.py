@@ -15,8 +15,8 @@ from fathomer.sonar.mapping.registration.pairwise import Registration, open_prio
 from fathomer.sonar.mapping.registration.proposals import PlaceMatcher
 from fathomer.sonar.matching.matcher import Matcher
 from fathomer.sonar.recordings.fan import Fan
+from fathomer.sonar.recordings.fan_maker import FanMaker
 from fathomer.sonar.recordings.options import RecordingOptions
-from fathomer.sonar.recordings.recording import FanMaker
 
 PICTURE_NAME = "registration.png"
 
