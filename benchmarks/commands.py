@@ -4,6 +4,7 @@ With --against, each command is timed beside the same command of another source 
 """
 
 import argparse
+import compileall
 import os
 import shutil
 from dataclasses import dataclass
@@ -161,6 +162,9 @@ def main():
     parser.add_argument("--skip", nargs="*", default=[], help="commands to leave out")
     parser.add_argument("--against", help="the src folder of another version")
     options = parser.parse_args()
+    for source in (Path(fathomer.__file__).parent, options.against):
+        if source:  # as in an installed package; otherwise each start may compile the source again
+            compileall.compile_dir(source, quiet=1)
     with scratch() as root:
         for scale in (1, 10):
             make_inputs(root / str(scale), scale)

@@ -13,7 +13,7 @@ from fathomer.core.errors import FathomerError, InputError
 from fathomer.core.hardware import keep_freed_memory
 from fathomer.core.progress import command_line, log
 
-_TRAINING_COMMANDS = {"demo", "train", "tune", "prune"}
+_COMMANDS_WITH_LARGE_ARRAYS = {"demo", "train", "tune", "prune", "predict", "stereo"}
 # Imports make many objects and no garbage. Python's default of 700 spends a tenth of a short command looking for some.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
@@ -29,7 +29,7 @@ def _tune_process() -> None:
     # Pillow warns of huge or damaged images, which Fathomer then refuses in its own words.
     warnings.filterwarnings("ignore", module="PIL")
     signal.signal(signal.SIGTERM, _stop_as_on_ctrl_c)
-    if _TRAINING_COMMANDS.intersection(sys.argv[1:3]):
+    if _COMMANDS_WITH_LARGE_ARRAYS.intersection(sys.argv[1:3]):
         keep_freed_memory()
 
 

@@ -35,7 +35,7 @@ _M_MMAP_MAX = -4
 
 
 def keep_freed_memory() -> None:
-    """Have glibc keep large freed blocks. Mapping them afresh at each training step can take as long as the arithmetic.
+    """Have glibc keep large freed blocks. Mapping them afresh for each step or frame can take as long as the work.
 
     This cannot be undone, so it is only for processes that are Fathomer's own.
     """

@@ -9,6 +9,7 @@ from typing import Any
 import av
 import cv2
 import numpy as np
+from av.video.reformatter import VideoReformatter
 
 from fathomer.core.arrays import Array
 from fathomer.core.errors import InputError
@@ -106,14 +107,15 @@ class Video(Frames):
     def read(self, indices: Sequence[int]) -> Iterator[Array | None]:
         with self._open() as container:
             decoder = _Decoder(container, self._stamps, self._key_positions)
+            converter = VideoReformatter()  # setting one up for each frame takes as long as converting it
             for index in indices:
                 frame = decoder.frame_at(index)
                 if frame is None:
                     log.warning("Skipped frame %d of %s: it is damaged.", index, self.files[0])
-                yield None if frame is None else self._pixels(frame)
+                yield None if frame is None else self._pixels(frame, converter)
 
-    def _pixels(self, frame: Any) -> Array:
-        pixels = frame.to_ndarray(format=self._format)
+    def _pixels(self, frame: Any, converter: Any) -> Array:
+        pixels = converter.reformat(frame, format=self._format).to_ndarray()
         if self._stretch != 1:  # one side is enlarged, so that no detail is lost
             pixels = cv2.resize(pixels, None, fx=max(self._stretch, 1), fy=max(1 / self._stretch, 1))
         return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))

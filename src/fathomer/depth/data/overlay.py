@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Self
 
 import cv2
@@ -30,7 +30,7 @@ def find_overlay(images: Sequence[Array]) -> Array | None:
     if len(images) < _FEWEST_FRAMES:
         return None
     first = images[0]
-    change = cv2.cvtColor(cv2.subtract(np.maximum.reduce(images), np.minimum.reduce(images)), cv2.COLOR_RGB2GRAY)
+    change = cv2.cvtColor(cv2.subtract(reduce(cv2.max, images), reduce(cv2.min, images)), cv2.COLOR_RGB2GRAY)
     lit = is_dark(first) == 0
     scene_change = np.median(change[lit]) if lit.any() else 0
     if scene_change < _LEAST_SCENE_CHANGE:
