@@ -95,6 +95,8 @@ def test_a_baseline_in_unknown_units_needs_the_true_one(real):
         "IntrinsicMatrix1 DistortionCoefficients1 IntrinsicMatrix2 DistortionCoefficients2 RotationMatrix Translation",
         "left_camera_matrix left_dist_coefs right_camera_matrix right_dist_coefs R_lr T_lr",
         "KL DL KR DR R T",
+        "cmtx0 distC0 cmtx1 distC1 R_21 t_21",
+        "K_left distortion_coefficents_left K_right distortion_coefficents_right R_stereo T_stereo",
         "left.K left.D right.K right.D right.R right.T",
         "camera_matrix.left distortion.left camera_matrix.right distortion.right stereo.R stereo.T",
     ],
@@ -266,3 +268,23 @@ def test_a_zed_file_has_the_signs_of_its_makers_sample(tmp_path):
     expected = cv2.stereoRectify(matrix, lens, matrix, lens, (1280, 720), turn, shift)[:2]
     cameras = read_calibration(tmp_path / "SN1.conf", size=(1280, 720)).raw
     np.testing.assert_allclose([camera.rotation for camera in cameras], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("of_mode", "common", "lens", "coefficients"),
+    [
+        (
+            "",
+            "k1=-1.4 k2=2.6 k3=0.1 k4=-1.3 k5=2.5 k6=0.2 p1=0 p2=0",
+            "standard",
+            (-1.4, 2.6, 0, 0, 0.1, -1.3, 2.5, 0.2),
+        ),
+        ("k1=0.15 k2=0.03 k3=0.01 k4=-0.02", "", "fisheye", (0.15, 0.03, 0.01, -0.02)),
+    ],
+)
+def test_later_zed_cameras_keep_their_distortion(tmp_path, of_mode, common, lens, coefficients):
+    eyes = [f"[{eye}_CAM_HD] fx=532 fy=532 cx=638 cy=369 {of_mode} [{eye}_DISTO] {common}" for eye in ("LEFT", "RIGHT")]
+    text = " ".join([*eyes, "[STEREO] Baseline=120 RX_HD=0.002 CV_HD=0 RZ_HD=0"])
+    (tmp_path / "SN1.conf").write_text(text.replace(" ", "\n"))
+    for camera in read_calibration(tmp_path / "SN1.conf").raw:
+        assert (camera.lens_model, camera.distortion) == (lens, coefficients)

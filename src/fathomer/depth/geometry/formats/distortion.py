@@ -42,6 +42,8 @@ def read_lenses(facts: Facts, origin: object) -> Lenses:
         _refuse_unread_distortion(facts, origin, has_one=left is not None or right is not None)
         left = right = np.zeros(5)
     stated = _stated_model(facts, origin)
+    if stated is None and tuple(_named_coefficients(facts, LEFT)) == _FISHEYE_ORDER:
+        stated = "fisheye"  # the standard model has no k4 without p1 and p2
     if stated == "fisheye":
         return Lenses((_without_padding(left), _without_padding(right)), [stated], is_open=False)
     if stated == "standard" or (len(left), len(right)) != (4, 4):

@@ -31,7 +31,7 @@ class Format:
 FORMATS = [
     Format("ROS camera_info", markers=(".*rectification(matrix)?", ".*projection(matrix)?"), units=("m",)),
     Format("ROS CameraInfo message", markers=(".*binningx", ".*distortionmodel"), units=("m",)),
-    Format("Kalibr", markers=("cam1t(cncnm1|camimu)",), units=("m",)),
+    Format("Kalibr", markers=("cam1t(cncnm1|camimu|imucam)",), units=("m",)),
     Format("EuRoC sensor.yaml", markers=("tbs",), units=("m",)),
     Format("ORB-SLAM", markers=("camera1?fx", "camerabf|stereob|stereotc1c2|tlr"), units=("m", "mm")),
     Format("KITTI", markers=("prect0[02]", "prect0[13]"), units=("m",), rigs=kitti.camera_pairs),

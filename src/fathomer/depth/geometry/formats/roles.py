@@ -23,13 +23,13 @@ class Role(NamedTuple):
 
 
 _MATRIX = "(matrix|mats?|mtx)"
-_COEFFICIENTS = "(co?ef+(icient)?s?|param(eter)?s|matrix|mtx)"
+_COEFFICIENTS = "(c|co?ef+(ici?ent)?s?|param(eter)?s|matrix|mtx)"
 _OF_RIG = "(stereo|extrinsic)"
-_LEFT_TO_RIGHT = "(lr|l2r|lefttoright|12)"
+_LEFT_TO_RIGHT = "(lr|l2r|lefttoright|12|21|stereo)"
 
 ROLES = [
     # A camera's intrinsics, whole or in parts
-    Role("matrix", f"k|kk|m|cm|cam|camera|intrinsics?|(k|cam|camera|intrinsics?)?{_MATRIX}", (9, 12)),
+    Role("matrix", f"k|kk|m|cm|cam|camera|intrinsics?|(c|k|cam|camera|intrinsics?)?{_MATRIX}", (9, 12)),
     Role("fx fy cx cy", "intrinsics?", (4,)),
     Role("focal", "f|fc|focal(length)?", (1, 2)),
     Role("centre", "c|cc|principalpoint", (2,)),
@@ -52,11 +52,11 @@ ROLES = [
     # Where the second camera is
     Role("rotation", f"{_OF_RIG}?(r|rot|rotation)({_MATRIX}|{_LEFT_TO_RIGHT})?", (9,)),
     Role("rotation vector", f"om|{_OF_RIG}?(r|rot|rotation|omega)(vec|vector|{_LEFT_TO_RIGHT})?", (3,)),
-    Role("translation", f"{_OF_RIG}?(t|trans|translation)(vec|vector|{_MATRIX}|{_LEFT_TO_RIGHT})?", (3,)),
+    Role("translation", f"{_OF_RIG}?(t|trns|trans|translation)(vec|vector|{_MATRIX}|{_LEFT_TO_RIGHT})?", (3,)),
     Role("pose", "rt|pose|extrinsics?(matrix)?|l2r|tc2c1|tcncnm1", (12, 16)),  # the last is Kalibr's T_cn_cnm1
     Role("inverse pose", "tc1c2|tlr", (12, 16)),  # ORB-SLAM3's T_c1_c2 and Tlr
     Role("pose from body", "tcamimu", (16,)),  # Kalibr's T_cam_imu
-    Role("pose in body", "tbs", (16,)),  # EuRoC's T_BS
+    Role("pose in body", "tbs|timucam", (16,)),  # EuRoC's T_BS, and OpenVINS's T_imu_cam
     Role("unit", "(world|length|distance|baseline|t|translation|extrinsics?)?units?", TEXT),
     # The rectified rig
     Role("rectification", "rrect|rect(ification)?(matrix)?", (9,)),

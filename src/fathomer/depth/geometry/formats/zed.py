@@ -38,6 +38,10 @@ def _mode(entries: Entries, mode: str, path: Path) -> Entries:
         return value.item()
 
     rig = {key: value for key, value in entries.items() if f"_cam_{mode}." in key}
+    for key, value in entries.items():
+        section, _, name = key.partition(".")
+        if section in ("left_disto", "right_disto"):  # a fuller model for all modes; a ZED X's file has no other
+            rig[f"{section.removesuffix('_disto')}_cam_{mode}.{name}"] = value
     rig["R"] = np.array([stereo("rx"), stereo("cv"), stereo("rz")])  # CV, the convergence, is the turn about y
     rig["T"] = np.array([-stereo("baseline"), stereo("ty"), stereo("tz")])
     rig["width"], rig["height"] = (np.array([side], float) for side in _MODE_SIZES[mode])
