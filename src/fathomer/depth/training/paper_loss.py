@@ -12,6 +12,7 @@ from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.training.view_synthesis import dissimilarity, edge_aware_smoothness, warp
 
 _SSIM_SHARE = 0.85  # of the appearance error, as in Godard et al.; the rest is L1
+_EYES = 2
 
 
 def view_synthesis_losses(
@@ -21,31 +22,30 @@ def view_synthesis_losses(
 
     `disparities` are B x 2 x H x W, left and right, as shares of the width, finest first.
     """
+    images = torch.cat([left, right]).contiguous()  # both eyes go through each step as one batch
     reconstruction = smoothness = consistency = left.new_zeros(())
     real, synthesised = [], []
-    for scale, disparity in enumerate(disparities):
-        size = disparity.shape[2], disparity.shape[3]
-        small_left = functional.adaptive_avg_pool2d(left, size)
-        small_right = functional.adaptive_avg_pool2d(right, size)
-        left_disparity, right_disparity = disparity.split(1, dim=1)
-        views = []
-        for image, own_disparity, other_image, other_disparity, shift in (
-            (small_left, left_disparity, small_right, right_disparity, -left_disparity),
-            (small_right, right_disparity, small_left, left_disparity, right_disparity),
-        ):
-            view = warp(other_image, shift)
-            reconstruction = reconstruction + _appearance_error(view, image)
-            smoothness = smoothness + edge_aware_smoothness(own_disparity, image) / 2**scale
-            consistency = consistency + (own_disparity - warp(other_disparity, shift)).abs().mean()
-            views.append(view)
-        real.append(torch.cat([small_left, small_right], dim=1))
-        synthesised.append(torch.cat(views, dim=1))
+    for scale, both_eyes in enumerate(disparities):
+        small = functional.adaptive_avg_pool2d(images, (both_eyes.shape[2], both_eyes.shape[3]))
+        left_disparity, right_disparity = both_eyes.split(1, dim=1)
+        disparity, shift = torch.cat([left_disparity, right_disparity]), torch.cat([-left_disparity, right_disparity])
+        views = warp(_other_eye(small), shift)
+        reconstruction = reconstruction + _EYES * _appearance_error(views, small)
+        smoothness = smoothness + _EYES * edge_aware_smoothness(disparity, small) / 2**scale
+        consistency = consistency + _EYES * (disparity - warp(_other_eye(disparity), shift)).abs().mean()
+        real.append(torch.cat(small.chunk(_EYES), dim=1))
+        synthesised.append(torch.cat(views.chunk(_EYES), dim=1))
     terms = {
         "reconstruction": weights.reconstruction * reconstruction,
         "smoothness": weights.smoothness * smoothness,
         "consistency": weights.consistency * consistency,
     }
     return terms, real, synthesised
+
+
+def _other_eye(maps: Tensor) -> Tensor:
+    """A batch of left eyes and then right eyes, with its halves exchanged."""
+    return maps.roll(len(maps) // _EYES, dims=0)
 
 
 def _appearance_error(view: Tensor, image: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 _SSIM_C1, _SSIM_C2 = 0.01**2, 0.03**2  # the standard stabilisers, for images in 0 to 1
 
@@ -27,7 +26,9 @@ def warp(source: Tensor, shift: Tensor) -> Tensor:
 
 
 def _window_mean(x: Tensor) -> Tensor:
-    return functional.avg_pool2d(x, kernel_size=3, stride=1)
+    """Over 3 x 3 pixels. On a CPU, `avg_pool2d` takes four times as long for three channels."""
+    across = x[..., :-2] + x[..., 1:-1] + x[..., 2:]
+    return (across[..., :-2, :] + across[..., 1:-1, :] + across[..., 2:, :]) / 9
 
 
 def dissimilarity(a: Tensor, b: Tensor) -> Tensor:
