@@ -41,6 +41,8 @@ class NetworkSettings(Settings):
     encoder: Literal["wired", "resnet18", "vgg"] = "wired"
     widths: tuple[PositiveInt, ...] = (32, 64, 128, 256, 512)
     kernels: tuple[PositiveInt, ...] = (7, 5, 3, 3, 3)
+    resnet_width: PositiveInt = 64  # of ResNet-18's first stage, which takes no `widths`
+    local_contrast: bool = False  # raise the input's faint texture, which a short run otherwise never finds
     wiring: WiringSettings = WiringSettings()
     heads: int = Field(default=8, ge=0)  # of attention; 0 leaves it out
     attention_from: int = 0  # the first wired stage that has attention
@@ -68,6 +70,8 @@ class NetworkSettings(Settings):
             raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
         if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
             raise ValueError("heads must divide every width")
+        if self.local_contrast and self.stem_width:
+            raise ValueError("a stem prepares its own input, so it takes no local_contrast")
         return self
 
 

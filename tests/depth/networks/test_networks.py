@@ -8,6 +8,7 @@ import fathomer
 from fathomer.core.settings import merged
 from fathomer.depth.config import PIPELINE, PRESETS, LossSettings
 from fathomer.depth.networks.discriminator import Discriminator
+from fathomer.depth.networks.encoders import local_contrast
 from fathomer.depth.networks.network import DepthNetwork
 from fathomer.depth.training.paper_job import feature_loss_is_on
 from fathomer.depth.training.paper_loss import adversarial_losses
@@ -37,6 +38,23 @@ def test_both_eyes_at_four_scales_start_at_the_footages_disparity():
     assert [tuple(p.shape[1:]) for p in predictions] == [(2, 48, 80), (2, 24, 40), (2, 12, 20), (2, 6, 10)]
     assert predictions[0].mean().item() == pytest.approx(0.24, abs=0.02)
     assert network.state_dict()["ceiling"] == pytest.approx(0.39)  # the range is stored with the weights
+
+
+def test_a_narrower_resnet_has_fewer_weights_by_the_square():
+    with torch.device("meta"):
+        full, quarter = (
+            count_parameters(DepthNetwork(settings("hybrid", config={"network": {"resnet_width": w}}).network).encoder)
+            for w in (64, 16)
+        )
+    assert full / quarter == pytest.approx(16, rel=0.02)
+
+
+def test_local_contrast_raises_faint_texture_whatever_the_exposure_and_ignores_shading():
+    shading = torch.linspace(0.4, 0.8, 32).expand(1, 3, 8, 32)
+    textured = shading * (1 + 0.02 * (-1) ** torch.arange(32))
+    assert local_contrast(shading)[..., 1:-1].abs().max() < 1e-3
+    assert local_contrast(textured)[..., 1:-1].abs().min() > 1.5
+    torch.testing.assert_close(local_contrast(textured / 2), local_contrast(textured), rtol=0.1, atol=0.01)
 
 
 def test_each_adversarial_term_trains_only_its_own_network():

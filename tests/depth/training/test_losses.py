@@ -38,6 +38,12 @@ def test_descent_on_the_papers_loss_recovers_a_known_shift(shifted):
     assert 64 * disparity.item() == pytest.approx(4, abs=0.1)
 
 
+def test_at_the_true_disparity_the_discriminator_is_shown_no_difference(shifted):
+    _, (real,), (synthesised,) = view_synthesis_losses(*shifted, [torch.full((1, 2, 32, 64), 4 / 64)], LossSettings())
+    torch.testing.assert_close(synthesised, real)
+    torch.testing.assert_close(real[:, :1, :, 4:], shifted[0][..., 4:])
+
+
 def test_the_guided_loss_vanishes_at_the_truth_and_ignores_what_one_eye_sees(shifted):
     def terms(parallax):
         prediction = torch.tensor([parallax, 0.1]).view(1, 2, 1, 1).expand(1, 2, 32, 64)

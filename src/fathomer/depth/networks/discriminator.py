@@ -1,6 +1,7 @@
 """The paper's one discriminator for all four scales."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,6 @@ from torch import Tensor, nn
 from fathomer.depth.config import DISCRIMINATOR_SCALES, NetworkSettings
 from fathomer.nn.blocks import wired_stage
 
-_KERNELS = (7, 5, 3, 3, 3)
 _PAIR_CHANNELS = 6  # two RGB eyes
 
 
@@ -19,7 +19,8 @@ class Discriminator(nn.Module):
         super().__init__()
         wirings = settings.wiring.wirings()
         self.stages = nn.ModuleList()
-        for scale, (width, kernel) in enumerate(zip(widths, _KERNELS, strict=True)):
+        kernels = chain(settings.kernels, repeat(settings.kernels[-1]))  # the encoder may have fewer stages
+        for scale, (width, kernel) in enumerate(zip(widths, kernels, strict=False)):
             inputs = widths[scale - 1] if scale else 0
             if scale < DISCRIMINATOR_SCALES:
                 inputs += _PAIR_CHANNELS

@@ -14,11 +14,23 @@ _STEM_STRIDE = 4
 _BLACK_OFFSET = 0.1  # added before the logarithm, so that noise in the dark is not magnified
 # Texture is faint beside shading. Unless most of a filter's mean is taken off, each update to that mean drowns it.
 _MEAN_REMOVED = 0.8
+_FAINT_CONTRAST = 0.02  # of tissue's texture, as a share of the brightness
+_CONTRAST_RANGE = 2  # about that of the centred pixels to which it is added
 
 
 def plain_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     """Convolution and ELU, without normalisation, as the Monodepth networks have."""
     return nn.Sequential(nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2), nn.ELU(inplace=True))
+
+
+def local_contrast(image: Tensor) -> Tensor:
+    """B x 1 x H x W: how much brighter each pixel of an RGB image in 0 to 1 is than its 3 x 3 neighbourhood.
+
+    It saturates, so that tissue's faint texture is as strong as an edge or a highlight.
+    """
+    grey = image.mean(dim=1, keepdim=True)
+    mean = functional.avg_pool2d(grey, kernel_size=3, stride=1, padding=1, count_include_pad=False)
+    return _CONTRAST_RANGE * ((grey - mean) / (mean + _BLACK_OFFSET / 2) / _FAINT_CONTRAST).tanh()
 
 
 class Stem(nn.Module):
@@ -53,20 +65,21 @@ def _conv_norm(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Se
     return nn.Sequential(convolution, norm)
 
 
-def _resnet18() -> StagedEncoder:
+def _resnet18(first: int) -> StagedEncoder:
     stages = [
-        conv_unit(3, 64, kernel=7, stride=2),
-        nn.Sequential(nn.MaxPool2d(kernel_size=3, stride=2, padding=1), Residual(64, 64), Residual(64, 64)),
+        conv_unit(3, first, kernel=7, stride=2),
+        nn.Sequential(nn.MaxPool2d(kernel_size=3, stride=2, padding=1), Residual(first, first), Residual(first, first)),
     ]
-    for width in (128, 256, 512):
+    later = 2 * first, 4 * first, 8 * first
+    for width in later:
         stages.append(nn.Sequential(Residual(width // 2, width, stride=2), Residual(width, width)))
-    return StagedEncoder(stages, widths=(64, 64, 128, 256, 512))
+    return StagedEncoder(stages, widths=(first, first, *later))
 
 
 def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> StagedEncoder:
     """An encoder for RGB images."""
     if settings.encoder == "resnet18":
-        return _resnet18()
+        return _resnet18(settings.resnet_width)
     stages: list[nn.Module] = []
     widths: list[int] = []
     if settings.stem_width:

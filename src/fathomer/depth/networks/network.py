@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from fathomer.depth.config import DepthConfig, NetworkSettings
 from fathomer.depth.details import DepthDetails, ErrorModel
 from fathomer.depth.networks.decoder import Decoder
-from fathomer.depth.networks.encoders import build_encoder
+from fathomer.depth.networks.encoders import build_encoder, local_contrast
 from fathomer.depth.networks.outputs import OUTPUTS
 from fathomer.depth.networks.pretrained import PretrainedFeatures, load_dinov2
 from fathomer.runtime.graphs import load_weights
@@ -65,6 +65,8 @@ class DepthNetwork(nn.Module):
         """
         has_stem = self.settings.stem_width > 0  # which scales its own input
         centred = image if has_stem else image * _PIXEL_GAIN - _PIXEL_OFFSET
+        if self.settings.local_contrast:
+            centred = centred + local_contrast(image)
         maps = self.encoder(centred)
         if self.pretrained is not None:
             maps = self.pretrained(image, maps)

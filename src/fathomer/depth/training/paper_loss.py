@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from fathomer.depth.config import LossSettings
 from fathomer.depth.networks.discriminator import Discriminator
-from fathomer.depth.training.view_synthesis import dissimilarity, edge_aware_smoothness, warp
+from fathomer.depth.training.view_synthesis import dissimilarity, edge_aware_smoothness, stays_inside, warp
 
 _SSIM_SHARE = 0.85  # of the appearance error, as in Godard et al.; the rest is L1
 _EYES = 2
@@ -20,7 +20,8 @@ def view_synthesis_losses(
 ) -> tuple[dict[str, Tensor], list[Tensor], list[Tensor]]:
     """Equation 1, summed over eyes and scales; and each scale's real and synthesised B x 6 x H x W pair.
 
-    `disparities` are B x 2 x H x W, left and right, as shares of the width, finest first.
+    `disparities` are B x 2 x H x W, left and right, as shares of the width, finest first. Both pairs are black
+    where the other eye does not see.
     """
     images = torch.cat([left, right]).contiguous()  # both eyes go through each step as one batch
     reconstruction = smoothness = consistency = left.new_zeros(())
@@ -30,11 +31,14 @@ def view_synthesis_losses(
         left_disparity, right_disparity = both_eyes.split(1, dim=1)
         disparity, shift = torch.cat([left_disparity, right_disparity]), torch.cat([-left_disparity, right_disparity])
         views = warp(_other_eye(small), shift)
-        reconstruction = reconstruction + _EYES * _appearance_error(views, small)
+        reconstruction = reconstruction + _EYES * appearance_error(views, small)
         smoothness = smoothness + _EYES * edge_aware_smoothness(disparity, small) / 2**scale
         consistency = consistency + _EYES * (disparity - warp(_other_eye(disparity), shift)).abs().mean()
-        real.append(torch.cat(small.chunk(_EYES), dim=1))
-        synthesised.append(torch.cat(views.chunk(_EYES), dim=1))
+        # No disparity can synthesise the strip that the other eye does not see. A discriminator would know every
+        # synthesised view by it, and the network would bend the depth to hide it.
+        seen = stays_inside(shift)
+        real.append(torch.cat((small * seen).chunk(_EYES), dim=1))
+        synthesised.append(torch.cat((views * seen).chunk(_EYES), dim=1))
     terms = {
         "reconstruction": weights.reconstruction * reconstruction,
         "smoothness": weights.smoothness * smoothness,
@@ -48,7 +52,8 @@ def _other_eye(maps: Tensor) -> Tensor:
     return maps.roll(len(maps) // _EYES, dims=0)
 
 
-def _appearance_error(view: Tensor, image: Tensor) -> Tensor:
+def appearance_error(view: Tensor, image: Tensor) -> Tensor:
+    """The mean mix of SSIM and L1 between synthesised views and the real images."""
     return _SSIM_SHARE * dissimilarity(view, image).mean() + (1 - _SSIM_SHARE) * (view - image).abs().mean()
 
 

@@ -18,11 +18,26 @@ def warp(source: Tensor, shift: Tensor) -> Tensor:
     The left view is `warp(right, -left_disparity)`, and the right view is `warp(left, right_disparity)`.
     """
     width = source.shape[3]
-    x = (torch.arange(width, device=source.device) + shift * width).clamp(0, width - 1)
+    x = _columns(shift).clamp(0, width - 1)
     # A NaN must reach the loss, where it is noticed, without first becoming an index out of range.
     column_before = x.detach().nan_to_num().long().clamp(max=width - 2)
     index = column_before.expand_as(source)
     return torch.lerp(source.gather(3, index), source.gather(3, index + 1), weight=x - column_before)
+
+
+def stays_inside(shift: Tensor) -> Tensor:
+    """Where `warp` samples the image itself, and does not repeat its edge.
+
+    >>> stays_inside(torch.full((1, 1, 1, 4), -0.25)).flatten().tolist()
+    [False, True, True, True]
+    """
+    x = _columns(shift)
+    return (x >= 0) & (x <= shift.shape[3] - 1)
+
+
+def _columns(shift: Tensor) -> Tensor:
+    width = shift.shape[3]
+    return torch.arange(width, device=shift.device) + shift * width
 
 
 def _window_mean(x: Tensor) -> Tensor:
