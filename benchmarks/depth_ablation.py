@@ -1,81 +1,209 @@
-"""Equal steps at a reduced size: the paper's ablation (`paper`), or the default recipe's (`recipe`)."""
+"""The depth paper's ablation at a reduced size, on simulated scenes and on hamlyn-6, beside a constant.
+
+`ablation` compares the presets. `causes` changes one thing at a time in the reduced `paper-ssim`, and `basin` shows
+the loss around the true disparity. Each run's result is kept in --work, so a second call carries on from the first.
+"""
 
 import argparse
+import csv
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
-from common import SEQUENCES, data, header, row, scratch
-from depth_common import disparity_of, held_out, mae_mm, median_error, simulated
+import numpy as np
+import torch
+from common import SEQUENCES, data, header, row
+from depth_common import disparity_of, held_out, median_error, references
+from torch.nn.functional import adaptive_avg_pool2d
 
 import fathomer
-from fathomer.core.errors import TrainingError
 from fathomer.core.hardware import keep_freed_memory
 from fathomer.core.settings import merged
 from fathomer.depth.config import PIPELINE
+from fathomer.depth.training.augmentation import as_float
+from fathomer.depth.training.paper_loss import appearance_error
+from fathomer.depth.training.view_synthesis import warp
+from fathomer.io.images import as_image
 from fathomer.training.options import RecipeOptions
 
-RECIPE = {
-    "the whole recipe": {},
-    "no hints": {"loss": {"hints": 0, "reconstruction": 1}},
-    "no view synthesis": {"loss": {"reconstruction": 0}},
-    "no masks": {"loss": {"masks": False}},
-    "brightness counts": {"loss": {"ignore_brightness": False}},
-    "no warps": {"augmentation": {"warp": 0}},
-    "no colour jitter": {"augmentation": {"colour": 0}},
-    "no flips": {"augmentation": {"flip": 0}},
+PRESETS = ("paper", "paper-ssim", "paper-no-skips", "fully-random", "hybrid", "monodepth", "resnet18-unet")
+SIMULATED_STEPS, REAL_STEPS = 700, 300
+RAW_PIXELS = {"network": {"local_contrast": False}}
+CAUSES = {
+    "raw pixels": RAW_PIXELS,
+    "raw pixels, no colour jitter": RAW_PIXELS | {"augmentation": {"colour": 0}},
+    "the paper's learning rate": {"training": {"learning_rate": 1e-4, "schedule": "constant"}},
+    "twice the steps": {"training": {"steps": 2 * SIMULATED_STEPS}},
 }
-PAPER = ("paper-no-skips", "paper-ssim", "paper", "fully-random", "hybrid", "monodepth")
+SEQUENCE = "hamlyn-6"
+DISPARITY_TIMES_DEPTH_MM = 0.9 * 5  # the simulated rig's focal length, as a share of the width, times its baseline
 
 
-def quarter_width(preset):
-    """ResNet-18's own widths are fixed, so `hybrid` keeps its full encoder."""
-    full = PIPELINE.configure(RecipeOptions(preset=preset)).network.model_dump()
-    network = {}
-    for name in ("widths", "decoder_widths", "upsampled_widths", "skip_widths"):
-        if full[name] is not None:
-            network[name] = [max(width // 4, 4) for width in full[name]]
+def reduced(preset):
+    """An eighth of the widths, from 4 to 32 channels, and a learning rate for hundreds of steps."""
+    full = PIPELINE.configure(RecipeOptions(preset=preset)).network
+    network = {"kernels": [3] * len(full.kernels), "heads": 2, "resnet_width": 8, "local_contrast": True}
+    for name, fewest in {"widths": 8, "decoder_widths": 4, "upsampled_widths": 4, "skip_widths": 4}.items():
+        if getattr(full, name) is not None:
+            network[name] = [min(max(width // 8, fewest), 32) for width in getattr(full, name)]
+    # Without BatchNorm, `monodepth` does not learn the simulated scenes at the others' rate.
+    rate = {"learning_rate": 1.5e-3, "clip_norm": 1} if preset == "monodepth" else {"learning_rate": 3e-3}
     return {
         "preset": preset,
-        "size": (128, 96),
+        "size": (80, 64),
         "network": network,
-        "loss": {"discriminator_widths": [8, 16, 32, 64, 64], "feature_from_epoch": 1},
-        "training": {"learning_rate": 5e-4, "batch_size": 4},
+        "loss": {"discriminator_widths": [8] * 5, "feature_from_epoch": 1},
+        "training": {
+            **rate,
+            "schedule": "cosine",
+            "precision": "float32",
+            "validations": 4,
+            "tolerance": 100,  # keeps the last weights
+        },
     }
 
 
-def real_case(name):
-    """A sequence, its training frames, and how to score a model on the rest. A long one is thinned."""
-    step = 1 + SEQUENCES[name] // 100
-    scored = held_out(name)[::step]
-    return data(f"stereo/{name}"), f":{SEQUENCES[name]}:{step}", lambda out: median_error(disparity_of(out), scored)
+@dataclass(frozen=True)
+class Case:
+    """Footage to train on, for how long, and how to score a model on frames that it has not seen."""
+
+    name: str
+    footage: Path
+    frames: str | None
+    training: dict
+    score: Callable[[Path], list[float]]
+    constant: list[float]  # the same scores for the training frames' median
 
 
-def score_variant(case, config, steps, folder):
-    footage, frames, score = case
-    config = merged(config, {"training": {"validations": 1}})
-    options = {"frames": frames, "config": config, "steps": steps, "cache": folder / "cache", "overwrite": True}
-    try:
-        return score(fathomer.depth.train(footage, folder / "model", **options).path)
-    except TrainingError:
-        return "collapsed"
+def scenes(folder, count, seed):
+    """Simulated scenes, which are rendered once."""
+    if not (folder / "depth" / f"{count - 1:05d}.npy").exists():
+        fathomer.depth.simulate_stereo(folder, count, frames_each=1, seed=seed)
+    return folder
+
+
+def true_depths(folder):
+    return np.array([np.load(file) for file in sorted(folder.glob("depth/*.npy"))])
+
+
+def images(folder):
+    return np.array([as_image(file) for file in sorted(folder.glob("*.png"))])
+
+
+def simulated_case(work):
+    """The scores are the mean absolute error in mm, unscaled and with each frame scaled to its true median."""
+    footage, unseen = scenes(work / "simulated", 320, seed=100), scenes(work / "unseen", 40, seed=1000)
+    lefts, truths = images(unseen / "left"), true_depths(unseen)
+
+    def errors(depths):
+        scales = np.median(truths, axis=(1, 2)) / np.nanmedian(depths, axis=(1, 2))
+        return [np.nanmean(np.abs(depths * scale - truths)) for scale in (1, scales[:, None, None])]
+
+    def score(folder):
+        model = fathomer.load_depth(folder)
+        return errors(np.array([model.predict(left).depth for left in lefts]))
+
+    constant = errors(np.full_like(truths, np.median(true_depths(footage))))
+    return Case("simulated", footage, None, {"steps": SIMULATED_STEPS, "batch_size": 8}, score, constant)
+
+
+def real_case():
+    """The score is the median relative error against SGBM in percent, on the frames after those trained on."""
+    frames, later = f":{SEQUENCES[SEQUENCE]}", held_out(SEQUENCE)
+    median = np.median(np.concatenate([disparity[disparity > 0] for _, disparity in references(SEQUENCE, frames)]))
+    return Case(
+        SEQUENCE,
+        data(f"stereo/{SEQUENCE}"),
+        frames,
+        {"steps": REAL_STEPS, "batch_size": 4},
+        score=lambda folder: [median_error(disparity_of(folder), later)],
+        constant=[median_error(lambda left: np.full(left.shape[:2], median), later)],
+    )
+
+
+def trained(case, preset, seed, work, cause=""):
+    """A run's folder, with the changes of one of `CAUSES` if it is named. A run that has its scores is not repeated."""
+    config = merged(merged(reduced(preset), {"training": case.training | {"seed": seed}}), CAUSES.get(cause, {}))
+    folder = work / "runs" / f"{case.name} {preset} {seed} {cause}".strip()
+    if not (folder / "scores.txt").exists():
+        fathomer.depth.train(
+            case.footage, folder / "model", frames=case.frames, config=config, cache=work / "cache", overwrite=True
+        )
+        np.savetxt(folder / "scores.txt", case.score(folder / "model"))
+    return folder
+
+
+def scores(run):
+    return np.loadtxt(run / "scores.txt", ndmin=1)
+
+
+def logged(run, column):
+    with (run / "model" / "log.csv").open() as file:
+        return [float(line[column]) for line in csv.DictReader(file)]
+
+
+def over_seeds(runs):
+    """A cell for each score: its mean, lowest and highest."""
+    return [f"{each.mean():.1f} ({each.min():.1f}-{each.max():.1f})" for each in np.transpose([*map(scores, runs)])]
+
+
+def by_quarter(runs, column, digits, factor=1):
+    means = factor * np.mean([logged(run, column) for run in runs], axis=0)
+    return " / ".join(f"{mean:.{digits}f}" for mean in means)
+
+
+def ablation(options):
+    cases = simulated_case(options.work), real_case()
+    runs = {preset: [[] for _ in cases] for preset in options.presets}
+    for seed in range(options.seeds):
+        for preset in options.presets:
+            for case, own_runs in zip(cases, runs[preset], strict=True):
+                own_runs.append(trained(case, preset, seed, options.work))
+
+    header("Preset", "Simulated, MAE in mm", "Median-scaled", f"{SEQUENCE}, % off SGBM")
+    row("a constant", *(f"{score:.1f}" for case in cases for score in case.constant))
+    for preset, by_case in runs.items():
+        row(f"`{preset}`", *(cell for own_runs in by_case for cell in over_seeds(own_runs)))
+
+    header("By quarter of the run", *(f"{case.name}, {what}" for case in cases for what in ("loss", "validation, %")))
+    for preset, by_case in runs.items():
+        cells = []
+        for own_runs in by_case:
+            cells.append(by_quarter(own_runs, "train_reconstruction", digits=2))
+            cells.append(by_quarter(own_runs, "validation_median_error", digits=0, factor=100))
+        row(f"`{preset}`", *cells)
+
+
+def causes(options):
+    case = simulated_case(options.work)
+    header("`paper-ssim`, seed 0", "MAE, mm", "Median-scaled")
+    row("a constant", *(f"{score:.1f}" for score in case.constant))
+    for cause in ("", *CAUSES):
+        run = trained(case, "paper-ssim", 0, options.work, cause)
+        row(cause or "as in the ablation", *(f"{score:.1f}" for score in scores(run)))
+
+
+def basin(options):
+    """The left view's appearance error when the true disparity is multiplied by a factor."""
+    unseen, factors = scenes(options.work / "unseen", 40, seed=1000), (0.5, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.4, 2)
+    maps = [as_float(torch.from_numpy(images(unseen / eye))) for eye in ("left", "right")]
+    maps.append(DISPARITY_TIMES_DEPTH_MM / torch.from_numpy(true_depths(unseen))[:, None])
+    header("Width, px", *map(str, factors))
+    for width in (320, 160, 80, 40, 20, 10):
+        left, right, truth = (adaptive_avg_pool2d(each, (width * 4 // 5, width)) for each in maps)
+        row(width, *(f"{appearance_error(warp(right, -factor * truth), left):.3f}" for factor in factors))
 
 
 def main():
+    studies = {study.__name__: study for study in (ablation, causes, basin)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("which", choices=["paper", "recipe"])
-    parser.add_argument("--steps", type=int, default=400)
-    parser.add_argument("--only", nargs="*", help="rows to run")
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("--work", type=Path, required=True, help="keeps the scenes and the runs")
+    parser.add_argument("--seeds", type=int, default=3, help="of the ablation")
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=PRESETS, help="of the ablation")
     options = parser.parse_args()
     keep_freed_memory()
-    if options.which == "paper":
-        variants, test_seed = {preset: quarter_width(preset) for preset in PAPER}, 1000
-    else:  # the recipe is chosen here, so its simulated scenes are not those that depth_simulated.py tests on
-        variants, test_seed = {name: {"pixels": 128 * 192, **changes} for name, changes in RECIPE.items()}, 500
-    with scratch() as folder:
-        footage, unseen = simulated(folder, scenes=160, test_seed=test_seed)
-        cases = {f"{name.removesuffix('-side-by-side.mp4')}, %": real_case(name) for name in SEQUENCES}
-        cases["simulated, MAE in mm"] = footage, None, lambda out: mae_mm(out, unseen)
-        header("", *cases)
-        for label in options.only or variants:
-            row(label, *(score_variant(case, variants[label], options.steps, folder) for case in cases.values()))
+    studies[options.study](options)
 
 
 if __name__ == "__main__":
