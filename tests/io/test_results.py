@@ -176,9 +176,11 @@ def test_reruns_do_not_grow_the_ledger(tmp_path):
 
 
 def test_overwriting_a_folder_without_a_ledger_leaves_none_of_its_old_results(tmp_path):
-    (tmp_path / "report.html").write_text("the user's")
-    run(tmp_path, ["a"], other_files=["report.html"], overwrite=True)
+    options = {"files": ["table.csv", "summary.json"], "other_files": ["*.html"], "overwrite": True}
+    for name in ("table.csv", "report.html"):
+        (tmp_path / name).write_text("the user's")
+    run(tmp_path, ["a"], **options)
     assert (tmp_path / "report.html").exists()
     (tmp_path / ".fathomer-results").unlink()
-    run(tmp_path, ["a"], other_files=["report.html"], overwrite=True)
-    assert [file.name for file in tmp_path.glob("[!.]*.*[lv]")] == ["table.csv"]
+    run(tmp_path, ["a"], **options)
+    assert not (tmp_path / "report.html").exists() and (tmp_path / "table.csv").exists()

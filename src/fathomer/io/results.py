@@ -19,6 +19,7 @@ from fathomer.io.ledger import Entry, Ledger, checksum, stamp
 T = TypeVar("T")
 
 _SINGLE_FILE = "single file"
+_FEWEST_FILES_OF_A_RUN = 2  # one file with the name of a result may well be the user's own
 _ELSEWHERE = "Choose another --out"
 _ELSEWHERE_OR_OVERWRITE = "Choose another --out, or pass --overwrite"
 
@@ -120,8 +121,8 @@ class Results:
         out: the folder. With None nothing may be written, and `until_stopped` changes nothing.
         inputs: every file and folder that the run reads, models and navigation included.
         files: the names, or glob patterns, of the files that are about the whole run.
-        other_files: the names that such files have under other options. A run that overwrites a folder which has no
-            ledger for its files, as those of version 0.1 have not, deletes what it leaves of both kinds.
+        other_files: the names, or glob patterns, of such files that this run may not write. They are deleted as stale
+            if the run overwrites results that no ledger lists, as those of version 0.1.
         frames: each frame's name, and the names of the files that are about that frame.
         siblings: every name that a frame's files can have, under any options. With `overwrite`, files of those names
             are stale even if the ledger does not list them, as in a folder that was copied without it.
@@ -152,7 +153,8 @@ class Results:
         planned = [name for names in (frames or {}).values() for name in names] + run_files
         for name in planned:
             self._require_replaceable(name)
-        self._unlisted = self._unlisted_among([*run_files, *other_files]) if self._unlisted_among(run_files) else []
+        holds_unlisted_run = len(self._unlisted_among(run_files)) >= _FEWEST_FILES_OF_A_RUN
+        self._unlisted = self._unlisted_among(self._expanded(other_files)) if holds_unlisted_run else []
         self._displaced = self._other_series(frames or {}, exclusive or is_data)
         if is_data:
             self._require_no_other_media(planned)

@@ -14,7 +14,7 @@ from fathomer.io.results import Results
 from fathomer.sonar.mapping.links import Link
 from fathomer.sonar.mapping.mosaics.assembly import assemble
 from fathomer.sonar.mapping.mosaics.maps import Mosaic
-from fathomer.sonar.mapping.mosaics.outputs import FILES, write_files
+from fathomer.sonar.mapping.mosaics.outputs import FILES, SEGMENT_PICTURES, write_files
 from fathomer.sonar.mapping.mosaics.page import write_page
 from fathomer.sonar.mapping.navigation.navigator import Navigation, Navigator
 from fathomer.sonar.mapping.options import MosaicOptions, NavigationOptions
@@ -55,7 +55,9 @@ def mosaic(
     navigator = Navigator(settings.as_group(NavigationOptions))
     with open_sequence(recording, settings.as_group(RecordingOptions)) as sequence:
         inputs = [*sequence.files, navigation, settings.geometry]
-        with Results(out, "mosaic", inputs=inputs, files=FILES, overwrite=overwrite) as results:
+        with Results(
+            out, "mosaic", inputs=inputs, files=FILES, other_files=[SEGMENT_PICTURES], overwrite=overwrite
+        ) as results:
             with one_blas_thread(), FanSpool() as keys:
                 track = Track(matcher, keys)
                 track.follow(results.until_stopped(_checked(sequence, navigator)))

@@ -18,12 +18,13 @@ from fathomer.sonar.mapping.mosaics.maps import Mosaic, Segment
 from fathomer.sonar.mapping.navigation.earth import Projection
 from fathomer.sonar.mapping.poses import HEADING, POSITION
 
+SEGMENT_PICTURES = "mosaic-segment-*.png"
 FILES = (
     "mosaic.png",
     "mosaic.pgw",
     "mosaic.png.aux.xml",
     "mosaic.tif",
-    "mosaic-segment-*.png",
+    SEGMENT_PICTURES,
     "mosaic-segment-*.pgw",
     "trajectory.csv",
     "trajectory.tum",
