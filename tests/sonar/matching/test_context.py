@@ -17,10 +17,15 @@ def error_of(matcher, part):
     return 1 - auc(part.labels, matcher.score_members(part.patches, part.pairs)[0].probability)
 
 
-def test_a_chain_of_small_steps_beats_one_long_step():
-    positions = np.array([0, 0.2, 0.4, 0.6, 1.4])
-    costs = context.chain_costs(context.step_costs(1 - abs(positions[:, None] - positions)))
-    assert costs[0, 3] == pytest.approx(3 * 0.2**3) and costs[3, 4] == pytest.approx(0.8**3)
+@pytest.mark.parametrize("copies", [1, 6])
+def test_walks_join_unlike_views_by_those_between_even_among_near_duplicates(copies):
+    rng = np.random.default_rng(0)
+    run = np.exp(-np.square(np.arange(40)[:, None] - np.arange(40)) / 4)  # each view is like the next few
+    views = np.kron(np.eye(3), run / np.linalg.norm(run, axis=1, keepdims=True)).repeat(copies, axis=0)
+    overlaps, distinct = context.walk_overlaps(views + rng.normal(0, 0.01, views.shape))
+    first, seventh, of_other_runs = 0, 6 * copies, slice(40 * copies, None)
+    assert views[first] @ views[seventh] < 0.02 and 50 < distinct < 60
+    assert overlaps[first, seventh] > overlaps[first, of_other_runs].max() + 0.1
 
 
 def test_context_lowers_the_error_with_or_without_near_duplicates(part):
@@ -46,6 +51,13 @@ def test_a_context_with_nothing_to_say_changes_nothing(part, patches):
         replaced = matcher.with_context(part.patches[:50]).with_context(collection)
         assert replaced.score(*patches).probability == pytest.approx(plain, abs=1e-4)
     assert matcher.with_context(speckle).score(speckle[:10], speckle[10:]).probability.max() < 0.05
+
+
+def test_a_stranger_to_the_context_keeps_its_plain_scores(part):
+    matcher, ring = fathomer.load_matcher(), np.abs(np.hypot(*np.ogrid[-48:48, -20:76]) % 24 - 12) < 3
+    stranger, others = [np.where(ring, 250, 40).astype(np.uint8)], part.patches[:20]
+    in_context = matcher.with_context(part.patches[:150]).score_all(stranger, others).probability
+    assert in_context == pytest.approx(matcher.score_all(stranger, others).probability, abs=1e-4)
 
 
 def test_a_large_collection_is_sampled_from_end_to_end(part, monkeypatch):
