@@ -26,6 +26,7 @@ WITHOUT_EVIDENCE = {
     "speckle under falling gain": lambda rng: np.linspace(20, 150, 96)[:, None] * rng.rayleigh(0.8, SHAPE),
     "speckle cut by the rim": lambda rng: rng.rayleigh(60, SHAPE) * np.tri(96, k=20),
     "blocks": lambda rng: rng.integers(1, 256, (16, 12, 12)).repeat(8, axis=1).repeat(8, axis=2),
+    "coarse blocks": lambda rng: rng.integers(1, 256, (16, 3, 3)).repeat(32, axis=1).repeat(32, axis=2),
     "streaks": lambda rng: 110 + 40 * smooth_noise(rng, 6, 0.7),
     "a grain of 2": lambda rng: 60 * np.hypot(smooth_noise(rng, 2), smooth_noise(rng, 2)),
     "a grain of 5": lambda rng: 110 + 40 * smooth_noise(rng, 5),

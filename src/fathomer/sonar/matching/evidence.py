@@ -18,8 +18,9 @@ from fathomer.sonar.details import library_of
 from fathomer.sonar.matching.members import in_batches
 
 # A pair's support is the lower of its two logits of structure, plus some for each standard deviation of correlation.
-# Speckle has a logit of -4 or less, and so needs 6.6 deviations. An even texture has about -2, and needs 3.5.
-_LOWEST_STRUCTURE = -4.0
+# An even texture has a logit of about -2, and so needs 3.5 deviations. Speckle has -4 or less, and needs 6.6 or more.
+# Noise in a few sharp blocks has the lowest logits and needs 12, since its edges pass for many independent grains.
+_LOWEST_STRUCTURE = -7.5
 _SUPPORT_PER_DEVIATION = 0.65
 _NO_SUPPORT, _FULL_SUPPORT = -0.7, 1.3
 _LEAST_WEIGHT = 0.01  # above zero, so that pairs without evidence keep their order
