@@ -15,6 +15,7 @@ from common import data, header, row, scratch, side_by_side
 from sonar_find import oculus_boxes
 
 import fathomer
+from fathomer.core.hardware import keep_freed_memory
 from fathomer.sonar.config import PIPELINE
 from fathomer.sonar.data.labelled import Labelled
 from fathomer.sonar.data.pairs import NO_CLASS, PairSet
@@ -27,7 +28,6 @@ from fathomer.training.options import RecipeOptions
 
 FOLDS = (("propeller", "drink-carton", "valve"), ("bottle", "chain", "standing-bottle"))
 NOISE_SHAPE = (100, PATCH, PATCH)
-matcher = fathomer.load_matcher()
 rng = np.random.default_rng(0)
 
 
@@ -109,7 +109,7 @@ def evidence():
         "Rayleigh speckle": rng.rayleigh(60, NOISE_SHAPE),
         **{f"blurred by {px} px": 60 * np.hypot(smooth_noise(px), smooth_noise(px)) for px in (1, 2, 3, 5, 8, 16)},
         "streaks": 110 + 40 * smooth_noise(6, 0.7),
-        **{f"blocks of {px} px": blocks(px) for px in (2, 4, 8, 16, 24, 32)},
+        **{f"blocks of {px} px": blocks(px) for px in (2, 4, 8, 16, 24, 32, 48)},
         "an even texture under speckle": under_speckle(texture),
     }
     header("independent, simulated patches", "matches by the model alone, %", "with the check, %")
@@ -154,12 +154,12 @@ def development():
     with scratch() as folder:
         simulated = whole_set(fathomer.sonar.simulate_labelled(folder, 60))
     parts = {
-        "can and hook, which chose and calibrated the weights": validation,
+        "can and hook": validation,
         "the same, without seabed": subset(validation, validation.classes != NO_CLASS),
         "the same, an eighth of the patches": subset(validation, slice(None, None, 8)),
-        "oculus-seabed, unseen": oculus_part(),
-        "simulated objects, unseen": simulated,
-        "the turntable, trained on but for its can": whole_set(data("sonar/turntable"), keep_scale=True),
+        "oculus-seabed": oculus_part(),
+        "simulated objects": simulated,
+        "the turntable": whole_set(data("sonar/turntable"), keep_scale=True),
         "a third of the tank's training patches": subset(training, slice(None, None, 3)),
     }
     header("pairs", "AUC, model alone", "with the check", "with context", "calibration error", "with context")
@@ -181,12 +181,15 @@ def report(name, pairs, scorer):
 
 
 def folds(steps):
+    keep_freed_memory()  # as the command does
     for classes in FOLDS:
         with scratch() as folder:
             fathomer.sonar.make_pairs(data("sonar/watertank"), folder / "pairs.h5", classes)
             # The turntable has a propeller, a carton and bottles, so these folds do without it.
             config = {"network": {"teacher": "microsoft/resnet-50"}, "groups": {"lessons": 5 * steps}}
-            model = fathomer.sonar.train(folder / "pairs.h5", folder / "model", config=config, steps=steps)
+            first = fathomer.sonar.train(folder / "pairs.h5", folder / "first", config=config, steps=steps)
+            refit = {"start_from": first.path, "refit": True, "steps": round(0.3 * steps)}
+            model = fathomer.sonar.train(folder / "pairs.h5", folder / "refit", **refit)
             report(", ".join(classes), folder / "pairs.h5", fathomer.load_matcher(model.path))
 
 
@@ -196,7 +199,9 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="*", choices=SECTIONS, default=list(SECTIONS))
 parser.add_argument("--test", action="store_true", help="also score D rebuilt, for a finished design")
 parser.add_argument("--folds", type=int, metavar="STEPS", help="train each fold so long, with a downloaded teacher")
+parser.add_argument("--model", default="bundled", help="another model, such as the bundled one before its refit")
 options = parser.parse_args()
+matcher = fathomer.load_matcher(options.model)
 for chosen in options.only:
     SECTIONS[chosen]()
 if options.test:

@@ -1,4 +1,4 @@
-"""Rebuild the files in src/fathomer/sonar/bundled from the Marine Debris watertank and turntable data."""
+"""Rebuild the files in src/fathomer/sonar/bundled from the Marine Debris data and two Gemini runs."""
 
 import argparse
 import shutil
@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from small_networks import optimise, wreck_windows
 
 import fathomer
 from fathomer.io.files import write_json
 from fathomer.runtime.graphs import GraphSpec, write_weights
-from fathomer.runtime.model_folder import MANIFEST, WEIGHTS, ModelFolder, save_model
+from fathomer.runtime.model_folder import WEIGHTS, ModelFolder, save_model
 from fathomer.sonar.bundle import BUNDLED
 from fathomer.sonar.data.options import ArrayKeys
-from fathomer.sonar.data.pairs import PairSet
+from fathomer.sonar.data.pairs import NO_CLASS, PairSet, write_pairs
 from fathomer.sonar.data.simulation.recordings import Seabed, loop_poses
 from fathomer.sonar.data.simulation.scenes import SCENES
 from fathomer.sonar.data.simulation.sensor import SimulatedSonar
@@ -30,6 +31,8 @@ from fathomer.sonar.training.place_loss import place_loss
 from fathomer.sonar.training.views import drawn_from
 
 TEST_CLASSES, VALIDATION_CLASSES = ["valve", "shampoo-bottle", "standing-bottle"], ["can", "hook"]
+WINDOWS_A_WRECK = 200  # together a tenth of all seabed; a sixth did a little worse on held-out classes
+REFIT_SHARE = 0.3  # of the first run's steps
 PLACE_BATCH, PLACE_LEARNING_RATE = 16, 0.004
 SIMULATED_RANGES_M, SIMULATED_POSES, PATCHES_PER_FAN = (9, 15, 22), 12, 20
 
@@ -44,13 +47,22 @@ def turntable_classes(turntable: Path, out: Path) -> Path:
     return out
 
 
-def build_matcher(sources: list[Path], scratch: Path, teacher: str, steps: int) -> None:
-    """Train a model of the preset fast, and copy it into the package."""
-    model = fathomer.sonar.train(sources, scratch, config={"network": {"teacher": teacher}}, steps=steps)
-    (BUNDLED / "fast").mkdir(exist_ok=True)
-    for name in (MANIFEST, *model.manifest.checksums):
-        shutil.copyfile(model.path / name, BUNDLED / "fast" / name)
-    print(model.manifest.training)
+def with_wrecks(pairs: Path, sonar_data: Path, out: Path) -> Path:
+    """The pairs file with another sonar's windows as further seabed, to put made-up objects on and to match."""
+    parts = {part: scoring_pairs(pairs, part, ArrayKeys()) for part in ("train", "validation")}
+    windows = wreck_windows(sonar_data, WINDOWS_A_WRECK, selectivity=0.5, rng=np.random.default_rng(0))
+    wrecks = PairSet(windows, np.full(len(windows), NO_CLASS), [], pairs=np.zeros((0, 2), int), kinds=np.zeros(0, int))
+    write_pairs(out, parts | {"train": PairSet.joined([parts["train"], wrecks])})
+    return out
+
+
+def build_matcher(sources: list[Path], runs: Path, teacher: str, steps: int) -> ModelFolder:
+    """Train a model of the preset fast, and then refit it on the validation classes too."""
+    config = {"network": {"teacher": teacher}}
+    validated = fathomer.sonar.train(sources, runs / "validated", config=config, steps=steps, resume=True)
+    print(validated.manifest.training)
+    refit = {"start_from": validated.path, "refit": True, "steps": round(REFIT_SHARE * steps)}
+    return fathomer.sonar.train(sources, runs / "refit", **refit, resume=True)
 
 
 def calibrate_baselines(validation: PairSet) -> None:
@@ -74,59 +86,62 @@ def simulated_patches() -> np.ndarray:
     return np.array(patches)
 
 
-def build_places(training: PairSet, steps: int) -> None:
-    """Train the bundled place descriptors anew, on more patches a step than the matcher's training spares for them."""
+def build_places(training: PairSet, steps: int) -> Places:
+    """Train place descriptors, on more patches a step than the matcher's training spares for them."""
     torch.manual_seed(0)
     tank, simulated = half_size(torch.from_numpy(training.patches)), half_size(torch.from_numpy(simulated_patches()))
     places = Places()
-    optimizer = torch.optim.AdamW(places.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, PLACE_LEARNING_RATE, total_steps=steps, pct_start=0.05)
-    for step in range(steps):
+
+    def next_loss() -> torch.Tensor:
         patches = torch.cat([drawn_from(tank, PLACE_BATCH * 3 // 4), drawn_from(simulated, PLACE_BATCH // 4)])
-        loss = place_loss(places, patches, seabed=drawn_from(tank, PLACE_BATCH))
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        schedule.step()
-        if step % 500 == 0:
-            print(f"places: step {step}, loss {loss.item():.2f}", flush=True)
-    replace_places(places.eval())
+        return place_loss(places, patches, seabed=drawn_from(tank, PLACE_BATCH))
+
+    optimise(places, next_loss, steps, PLACE_LEARNING_RATE, warm_up=0.05)
+    return places
 
 
-def replace_places(places: Places) -> None:
-    """Put the descriptors into the bundled model, and leave all its other weights and graphs as they are."""
-    folder = ModelFolder.open(BUNDLED / "fast")
-    network = load_network(folder)
-    network.places = places
+def bundle(matcher: ModelFolder, places: Places) -> None:
+    """Write a model into the package, with these place descriptors in place of its own."""
+    network = load_network(matcher)
+    network.places = places.eval()
     graph = GraphSpec(
         network.graph(PLACE_GRAPH),
         inputs={"images": torch.ones(2, PATCH, PATCH, dtype=torch.uint8)},
         outputs=("places",),
         free_axes={"images": {1: "height", 2: "width"}, "places": {2: "rows", 3: "columns"}},
     )
-    files = {name: partial(shutil.copyfile, folder.file(name)) for name in folder.manifest.checksums}
+    files = {name: partial(shutil.copyfile, matcher.file(name)) for name in matcher.manifest.checksums}
     files |= {WEIGHTS: partial(write_weights, network), PLACE_GRAPH: graph.write}
-    save_model(folder.path, folder.manifest, files)
+    save_model(BUNDLED / "fast", matcher.manifest, files)
 
 
 def main() -> None:
-    """Build everything, or the place descriptors alone."""
+    """Build everything, or one of the two networks."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank and turntable")
+    parser.add_argument("sonar_data", type=Path, help="the folder that holds watertank, turntable and gemini-wrecks")
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--place-steps", type=int, default=4000)
-    parser.add_argument("--only-places", action="store_true", help="keep all but the place descriptors")
+    parser.add_argument("--only", choices=("matcher", "places"), help="keep the other network as it is")
     parser.add_argument("--teacher", default="microsoft/resnet-50", help="a ResNet's folder, or a hub name to download")
+    parser.add_argument("--keep", type=Path, help="keep the matcher's two runs here, and go on from any that are there")
     options = parser.parse_args()
 
-    with tempfile.TemporaryDirectory() as folder:
-        pairs = Path(folder, "d.h5")
-        fathomer.sonar.make_pairs(options.sonar_data / "watertank", pairs, TEST_CLASSES, VALIDATION_CLASSES)
-        if not options.only_places:
-            turntable = turntable_classes(options.sonar_data / "turntable", Path(folder, "turntable"))
-            build_matcher([pairs, turntable], Path(folder, "model"), options.teacher, options.steps)
+    with tempfile.TemporaryDirectory() as name:
+        folder, sonar_data = Path(name), options.sonar_data
+        pairs = folder / "d.h5"
+        fathomer.sonar.make_pairs(sonar_data / "watertank", pairs, TEST_CLASSES, VALIDATION_CLASSES)
+        matcher = ModelFolder.open(BUNDLED / "fast")
+        places = load_network(matcher).places
+        if options.only != "places":
+            sources = [
+                with_wrecks(pairs, sonar_data, folder / "with-wrecks.h5"),
+                turntable_classes(sonar_data / "turntable", folder / "turntable"),
+            ]
+            matcher = build_matcher(sources, options.keep or folder, options.teacher, options.steps)
             calibrate_baselines(scoring_pairs(pairs, "validation", ArrayKeys()))
-        build_places(scoring_pairs(pairs, "train", ArrayKeys()), options.place_steps)
+        if options.only != "matcher":
+            places = build_places(scoring_pairs(pairs, "train", ArrayKeys()), options.place_steps)
+        bundle(matcher, places)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from small_networks import optimise, wreck_windows
 from torch.nn import functional
 
-import fathomer
 from fathomer.runtime.graphs import GraphSpec, write_weights
 from fathomer.sonar.bundle import EVIDENCE_GRAPH, EVIDENCE_WEIGHTS
 from fathomer.sonar.data.labelled import Labelled
@@ -20,9 +20,9 @@ from fathomer.sonar.data.pairs import NO_CLASS
 from fathomer.sonar.data.protocol import build_part
 from fathomer.sonar.data.splits import split
 from fathomer.sonar.networks.evidence import EvidenceNetwork, scaled_detail
-from fathomer.sonar.patches import PATCH, band_pass, blur, cut, resize_fan
+from fathomer.sonar.patches import PATCH, cut, resize_fan
 
-BATCH = 128
+BATCH, LEARNING_RATE = 128, 0.008
 COLUMNS, ROWS = np.meshgrid(*[np.linspace(-1, 1, PATCH, dtype=np.float32)] * 2)
 rng = np.random.default_rng(0)
 
@@ -178,17 +178,6 @@ def real_evidence(patch):
     return recorded(values) * (patch > 0)
 
 
-def textured_windows(recording, count):
-    """Windows of a recording's frames, drawn where there is most structure."""
-    windows = []
-    for fan in recording:
-        weights = blur(band_pass(fan.image, 4, 16) ** 2, 8).ravel().astype(float) ** 4
-        for pixel in rng.choice(len(weights), count // len(recording) + 1, p=weights / weights.sum()):
-            y, x = np.unravel_index(pixel, fan.image.shape)
-            windows.append(cut(fan.image, x, y))
-    return np.array(windows)
-
-
 def real_sources(sonar_data):
     """The bundled matcher's own training objects, and wrecks and seabed from a second sonar."""
     tank = Labelled.find(sonar_data / "watertank")
@@ -198,12 +187,9 @@ def real_sources(sonar_data):
     for file in crops:
         crop = cv2.imread(file, cv2.IMREAD_GRAYSCALE)
         turntable += [resize_fan(crop, (PATCH, PATCH)), cut(crop, crop.shape[1] / 2, crop.shape[0] / 2)]
-    runs = sorted(folder for folder in (sonar_data / "gemini-wrecks").iterdir() if folder.is_dir())
-    wrecks = [
-        textured_windows(fathomer.sonar.open_recording(run, fov_deg=120, range_direction="right"), 600) for run in runs
-    ]
+    wrecks = wreck_windows(sonar_data, count=600, selectivity=4, rng=rng)
     objects = part.patches[part.classes != NO_CLASS]
-    return [objects, objects, objects, np.array(turntable), np.array(turntable), np.concatenate(wrecks)]
+    return [objects, objects, objects, np.array(turntable), np.array(turntable), wrecks]
 
 
 def examples(sonar_data, count):
@@ -233,19 +219,14 @@ def trained(patches, targets, steps):
     details = torch.cat([scaled_detail(chunk).half() for chunk in patches.split(256)])
     torch.manual_seed(0)
     network = EvidenceNetwork().to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=8e-3, total_steps=steps)
-    for step in range(steps):
+
+    def next_loss():
         rows = torch.randint(len(details), (BATCH,))
         batch = details[rows].float().flip([axis for axis in (2, 3) if sometimes(0.5)])
         logits = network.structure_logits(batch.mT if sometimes(0.5) else batch)
-        loss = functional.binary_cross_entropy_with_logits(logits, targets[rows])
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        schedule.step()
-        if step % 500 == 0:
-            print(f"step {step}: loss {loss.item():.3f}", flush=True)
+        return functional.binary_cross_entropy_with_logits(logits, targets[rows])
+
+    optimise(network, next_loss, steps, LEARNING_RATE, warm_up=0.3)
     return network.to(memory_format=torch.contiguous_format).eval()
 
 

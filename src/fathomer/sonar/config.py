@@ -36,6 +36,7 @@ class NetworkSettings(Settings):
     margin: float = Field(default=1.0, gt=0)  # of the contrastive loss
     # A ResNet's folder or hub name. New descriptors get a part that is distilled from its features.
     teacher: PretrainedName | None = None
+    rings: bool = False  # descriptors end in features pooled over rings, in place of their summary
 
     @model_validator(mode="after")
     def _has_embedding(self) -> Self:
@@ -102,7 +103,7 @@ _CNN = merged(
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
-        "network": {"comparison": "descriptors", "filters": 16},
+        "network": {"comparison": "descriptors", "filters": 16, "rings": True},
         "training": {"minutes": 10, "batch_size": 32, "learning_rate": 4e-3, "weight_decay": 0.05, "average": 0.99},
     },
     "densenet-two-channel": merged(

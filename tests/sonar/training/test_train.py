@@ -8,6 +8,7 @@ import torch
 import fathomer
 from fathomer import InputError
 from fathomer.core.settings import merged
+from fathomer.runtime.model_folder import ModelFolder
 from fathomer.sonar.config import PIPELINE, PRESETS
 from fathomer.sonar.data.pairs import read_pairs
 from fathomer.sonar.networks.pair import PairNetwork
@@ -87,6 +88,9 @@ def test_descriptors_learn_from_a_teacher_and_fine_tune_without_it(pairs_file, t
     shutil.rmtree(tmp_path / "teacher")
     tuned = fathomer.sonar.train(pairs_file, tmp_path / "b", start_from=model.path, steps=1)
     assert "train_taught" in (tuned.path / "log.csv").read_text()
+    refit = fathomer.sonar.train(pairs_file, tmp_path / "c", start_from=model.path, refit=True, steps=1)
+    with (refit.path / "log.csv").open() as file:  # its own map is the target
+        assert float(next(csv.DictReader(file))["train_teacher"]) < 0.5 * late
 
 
 def test_shared_patches_are_paired_by_class_and_warp(pairs_file):
@@ -106,3 +110,20 @@ def test_a_distance_reaches_the_user_as_a_probability(pairs_file, patches, tmp_p
     matcher = fathomer.load_matcher(model.path)
     same, other = matcher.score(patches[0], patches[0]), matcher.score(*patches)
     assert same.raw.max() < 1e-3 < other.raw.min() and (same.probability > other.probability).all()
+
+
+def test_a_refit_trains_on_the_validation_part_and_keeps_its_parents_calibration(pair_model, pairs_file, tmp_path):
+    parent, parts = ModelFolder.open(pair_model).manifest, read_pairs(pairs_file)
+    config = {"training": {"batch_size": 8}}
+    refit = fathomer.sonar.train(
+        pairs_file, tmp_path, start_from=pair_model, refit=True, config=config, steps=4
+    ).manifest
+    assert refit.training["training_pairs"] == len(parts["train"].pairs) + len(parts["validation"].pairs)
+    assert refit.training["training_classes"] == parent.training["training_classes"]  # here, both parts have all
+    assert refit.details["calibration"] == parent.details["calibration"] and refit.training["best_step"] == 4
+    assert "says nothing about unseen" in refit.training["verdict"] and "band-pass" in parent.training["verdict"]
+
+
+def test_a_refit_needs_a_model_to_start_from(pairs_file, tmp_path):
+    with pytest.raises(InputError, match="--from"):
+        fathomer.sonar.train(pairs_file, tmp_path, refit=True, steps=1)

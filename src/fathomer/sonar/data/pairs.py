@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,14 @@ class PairSet:
         if not 0 < self.labels.sum() < len(self.pairs):
             raise InputError(origin, "it lacks matching or non-matching pairs", "Give more data, with both")
         return self
+
+    def plus(self, other: "PairSet") -> "PairSet":
+        """With another part of the same data, in which a class of the same name is the same class."""
+        both = PairSet.joined([self, other])
+        names = list(dict.fromkeys(both.class_names))
+        number_of = {name: number for number, name in enumerate(names)}
+        numbers = np.array([*(number_of[name] for name in both.class_names), NO_CLASS])  # which indexes the last
+        return replace(both, classes=numbers[both.classes], class_names=names)
 
     @classmethod
     def from_matches(cls, patches: Array, pairs: Array, kinds: Array) -> "PairSet":

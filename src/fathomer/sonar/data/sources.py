@@ -1,6 +1,7 @@
 """Whatever data a user names, as the parts that a command needs."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +85,8 @@ def scoring_pairs(data: PathLike, part: str, keys: ArrayKeys) -> PairSet:
     return pairs.require_both_labels(path)
 
 
-def training_pairs(data: Sequence[Path], options: TrainingDataOptions) -> tuple[PairSet, PairSet]:
-    """The training and validation parts of all sources.
+def training_pairs(data: Sequence[Path], options: TrainingDataOptions, refit: bool = False) -> tuple[PairSet, PairSet]:
+    """The training and validation parts of all sources. For a `refit`, the first holds the second.
 
     Crops named after the first source are extra classes: they only train, and keep their pixel scale.
     """
@@ -94,6 +95,9 @@ def training_pairs(data: Sequence[Path], options: TrainingDataOptions) -> tuple[
     reader = _TrainingReader(options)
     found = [reader.parts(existing(path), is_first=position == 0) for position, path in enumerate(data)]
     reader.refuse_unused_options()
+    for parts in found:
+        if refit and "validation" in parts:
+            parts["train"] = parts["train"].plus(parts["validation"])
     training = PairSet.joined([parts["train"] for parts in found])
     validation = PairSet.joined([parts["validation"] for parts in found if "validation" in parts])
     return training, validation
@@ -153,5 +157,6 @@ def _hold_out(pairs: PairSet, origin: Path) -> dict[str, PairSet]:
     for name, start, end in (("train", 0, boundary), ("validation", boundary, len(pairs.patches))):
         is_inside = ((pairs.pairs >= start) & (pairs.pairs < end)).all(axis=1)
         part = PairSet.from_matches(pairs.patches[start:end], pairs.pairs[is_inside] - start, pairs.kinds[is_inside])
+        part = replace(part, class_names=[f"{name}-{number}" for number in part.class_names])  # no name is in both
         parts[name] = part.require_both_labels(f"{origin} ({name} part)")
     return parts

@@ -14,6 +14,7 @@ from fathomer.sonar.networks.base import SonarNetwork
 from fathomer.sonar.networks.distilled import COARSE_CELLS, DISTILLED_WIDTH, DistilledMap, distilled_cells
 from fathomer.sonar.networks.filters import detail, half_size
 from fathomer.sonar.networks.places import Places
+from fathomer.sonar.networks.rings import Rings
 
 _FINE_MAP_CHANNELS = 8
 _COARSE_MAP_CHANNELS = 16
@@ -21,7 +22,9 @@ _POOL_WIDTHS = (0.1, 0.2, 0.2, 0.4)  # of the Gaussians that the summary's pools
 _DETAIL_GAIN = 10  # brings a sonar's local contrast to about 1
 
 _OBJECTNESS_SHARE = 1 / 3  # of each part's squared length
-_WEIGHTS_WITH_TEACHER = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}  # their mean is 1
+# The parts of a descriptor that has a teacher, by weights whose mean is 1.
+_WEIGHTS_WITH_RINGS = {"taught": 1.2, "coarse": 0.6, "rings": 1.2}
+_WEIGHTS_WITH_SUMMARY = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}
 _OBJECT_BIAS = 1.5  # on the logit: an object of an unseen class is a doubtful object, and must not lose by that
 
 
@@ -34,27 +37,32 @@ def _centre_weights(cells: int, width: float = 0.22) -> Tensor:
     return torch.from_numpy(centre_weights(cells, width))
 
 
-class Descriptors(nn.Module):
-    """Three vectors a patch: a fine map (or a map distilled from a teacher), a coarse map and a summary.
+def _scaled_detail(images: Tensor) -> Tensor:
+    return (_DETAIL_GAIN * detail(images)).contiguous(memory_format=torch.channels_last)
 
-    Each has its own loss, so they err differently, and their disagreement is the uncertainty. Each also ends in
-    how much the patch is an object, so that an object and seabed disagree there.
+
+class Descriptors(nn.Module):
+    """Three vectors a patch: a fine map (or a map distilled from a teacher), a coarse map, and rings or a summary.
+
+    Each is fitted by itself, so they err differently, and their disagreement is the uncertainty. Each also ends
+    in how much the patch is an object, so that an object and seabed disagree there.
     """
 
     fine_weights: Tensor
     coarse_weights: Tensor
     distilled_weights: Tensor
 
-    def __init__(self, width: int, distilled: bool) -> None:
+    def __init__(self, width: int, distilled: bool, rings: bool) -> None:
         super().__init__()
         fine_channels, coarse_channels = 2 * width, 4 * width
         summary_width = coarse_channels * len(_POOL_WIDTHS)
         first_width = DISTILLED_WIDTH if distilled else _FINE_MAP_CHANNELS * MAP_CELLS**2
         objectness_width = 1 if distilled else 2
+        self.rings = Rings(fine_channels, coarse_channels) if rings else None
         self.widths = (
             first_width + objectness_width,
             _COARSE_MAP_CHANNELS * COARSE_CELLS**2 + objectness_width,
-            summary_width + objectness_width,
+            (summary_width if self.rings is None else self.rings.whiten.out_features) + objectness_width,
         )
 
         self.fine = nn.Sequential(
@@ -89,7 +97,13 @@ class Descriptors(nn.Module):
 
     def features(self, images: Tensor) -> Tensor:
         """The fine features, from half-size images of any shape."""
-        return self.fine((_DETAIL_GAIN * detail(images)).contiguous(memory_format=torch.channels_last))
+        return self.fine(_scaled_detail(images))
+
+    def stages(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The detail, the fine features and the coarse features of half-size patches."""
+        details = _scaled_detail(patches)
+        fine = self.fine(details)
+        return details, fine, self.coarse(fine)
 
     def summary(self, coarse: Tensor) -> Tensor:
         """The coarse features without their positions."""
@@ -97,8 +111,7 @@ class Descriptors(nn.Module):
 
     def forward(self, patches: Tensor) -> tuple[dict[str, Tensor], Tensor]:
         """From B x 1 x 48 x 48 in 0 to 1: unit vectors by name, and the logit that each patch is an object."""
-        fine = self.features(patches)
-        coarse = self.coarse(fine)
+        details, fine, coarse = self.stages(patches)
         summary = self.summary(coarse)
         parts = {
             "fine": self.fine_map(fine) * self.fine_weights,
@@ -107,34 +120,37 @@ class Descriptors(nn.Module):
         }
         if self.taught_map is not None:
             parts["taught"] = self.taught_map(fine, coarse) * self.distilled_weights
+        if self.rings is not None and not self.training:  # they have no loss
+            parts["rings"] = self.rings(details, fine, coarse)
         return {name: unit(part) for name, part in parts.items()}, self.objectness(summary).float()
 
     def describe(self, patches: Tensor) -> Tensor:
         """B x the sum of `widths`. The mean of the three parts' squared lengths is 1."""
         parts, logit = self(patches)
-        objectness, shares = _plain_shares(logit) if self.taught_map is None else _distilled_shares(logit)
+        if self.taught_map is None:
+            objectness, shares = _plain_shares(logit, ("fine", "coarse", "rings" if self.rings else "summary"))
+        else:
+            objectness, shares = _distilled_shares(logit, _WEIGHTS_WITH_RINGS if self.rings else _WEIGHTS_WITH_SUMMARY)
         pieces = []
         for name, share in shares.items():
             pieces += [share**0.5 * parts[name], _OBJECTNESS_SHARE**0.5 * objectness]
         return torch.cat(pieces, dim=1)
 
 
-def _plain_shares(logit: Tensor) -> tuple[Tensor, dict[str, Tensor | float]]:
+def _plain_shares(logit: Tensor, names: Sequence[str]) -> tuple[Tensor, dict[str, Tensor | float]]:
     """Objectness as a unit vector that turns from "seabed" to "object", and the squared length left for each part."""
     angle = logit.sigmoid() * (torch.pi / 2)
-    shares: dict[str, Tensor | float] = dict.fromkeys(("fine", "coarse", "summary"), 1 - _OBJECTNESS_SHARE)
+    shares: dict[str, Tensor | float] = dict.fromkeys(names, 1 - _OBJECTNESS_SHARE)
     return torch.cat([angle.cos(), angle.sin()], dim=1), shares
 
 
-def _distilled_shares(logit: Tensor) -> tuple[Tensor, dict[str, Tensor | float]]:
+def _distilled_shares(logit: Tensor, weights: dict[str, float]) -> tuple[Tensor, dict[str, Tensor | float]]:
     """Objectness as one value from 0 to 1, and each part's squared length.
 
     To the teacher all seabed is alike, so the length that seabed does not spend on objectness goes to its coarse map.
     """
     objectness = ((logit + _OBJECT_BIAS).sigmoid() * (torch.pi / 2)).sin()
-    shares: dict[str, Tensor | float] = {
-        name: (1 - _OBJECTNESS_SHARE) * weight for name, weight in _WEIGHTS_WITH_TEACHER.items()
-    }
+    shares: dict[str, Tensor | float] = {name: (1 - _OBJECTNESS_SHARE) * weight for name, weight in weights.items()}
     unspent = len(shares) * _OBJECTNESS_SHARE * (1 - objectness * objectness)
     shares["coarse"] = shares["coarse"] + unspent
     return objectness, shares
@@ -145,7 +161,7 @@ class DescriptorNetwork(SonarNetwork):
 
     def __init__(self, settings: NetworkSettings, wirings: Sequence[Wiring] = ()) -> None:
         super().__init__(settings)
-        self.descriptors = Descriptors(settings.filters, distilled=settings.teacher is not None)
+        self.descriptors = Descriptors(settings.filters, distilled=settings.teacher is not None, rings=settings.rings)
         self.places = Places()
 
     def graph(self, file: str) -> nn.Module:

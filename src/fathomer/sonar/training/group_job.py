@@ -25,7 +25,8 @@ from fathomer.sonar.training.job import SonarJob
 from fathomer.sonar.training.objectness import refit_objectness
 from fathomer.sonar.training.place_loss import place_loss
 from fathomer.sonar.training.teacher import Teacher
-from fathomer.sonar.training.views import restyle, signed_for_each
+from fathomer.sonar.training.views import restyle, sometimes_mirrored
+from fathomer.sonar.training.whitening import fit_rings
 from fathomer.training.job import Batch, Position, Product, full_precision
 
 _DISTILLED_PER_GROUP = 3  # views in a batch that have a distillation target
@@ -76,8 +77,9 @@ class GroupJob(SonarJob):
         return self.config.augmentation
 
     def prepare(self) -> None:
+        # Only a new network needs the teacher, and so a download. A refit keeps what its parent learned from it.
         teacher_name = self.config.network.teacher
-        if teacher_name is not None and self.parent is None:  # fine-tuning needs no teacher, and so no download
+        if teacher_name is not None and (self.parent is None or self.is_refit):
             self.distillation = self._ask_teacher(teacher_name)
 
     @torch.no_grad()
@@ -85,9 +87,17 @@ class GroupJob(SonarJob):
         rng = np.random.default_rng(self.config.training.seed)
         draws = math.ceil(self.config.groups.lessons / _SHOWN_OF_A_DRAW)
         views = torch.cat([self._views_for_teacher(rng) for _ in range(draws)])
-        teacher, batches = Teacher(name, typical=views[:1000]), views.split(256)
+        teacher = self._own_map if self.is_refit else Teacher(name, typical=views[:1000])
+        batches = views.split(256)
         targets = [teacher(batch).half() for batch in tracked(batches, "Asking the teacher", len(batches))]
         return Distillation(views.half(), torch.cat(targets))
+
+    def _own_map(self, views: Tensor) -> Tensor:
+        descriptors = self.network.descriptors.eval()
+        assert descriptors.taught_map is not None
+        maps = descriptors.taught_map(*descriptors.stages(views)[1:])
+        descriptors.train()
+        return maps
 
     def _views_for_teacher(self, rng: np.random.Generator) -> Tensor:
         """Views like those of training, and mostly of objects."""
@@ -117,7 +127,7 @@ class GroupJob(SonarJob):
         # The views with targets pass the network together with the groups', after them.
         count = len(views)
         if self.distillation is not None:
-            views = torch.cat([views, _sometimes_mirrored(batch["distilled_views"])])
+            views = torch.cat([views, sometimes_mirrored(batch["distilled_views"])])  # a mirror keeps the target
         parts, objectness = descriptors(views)
         with full_precision(views):
             if self.distillation is not None:
@@ -150,6 +160,7 @@ class GroupJob(SonarJob):
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
         assert isinstance(network, DescriptorNetwork)
         refit_objectness(network.descriptors, self.training_set)
+        fit_rings(network.descriptors, self.training_set)
         remeasured = self.measure(network, np.arange(self.validation_examples), torch.device("cpu"))
         return super().product(network, remeasured)
 
@@ -173,8 +184,3 @@ class GroupJob(SonarJob):
         member = DescriptorMember("training", details, lambda file: torch_graph(network.graph(file), "cpu"))
         windows = calibrate_windows(Matcher([member]), self.validation.scenes)
         return details.model_copy(update={"windows": windows or details.windows})
-
-
-def _sometimes_mirrored(views: Tensor) -> Tensor:
-    """A distillation target is the same for a view's mirror image."""
-    return torch.where(signed_for_each(views) > 0, views, views.flip(3))

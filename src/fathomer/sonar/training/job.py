@@ -1,6 +1,7 @@
 """What training the paper's networks and ours have in common: validation, calibration and the report."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _MOST_CLASSES_LISTED = 40
 _PATCHES_FOR_STATISTICS = 400
 _STORED_SAMPLE_PAIRS = 16
 _NOVELTY_ROOM = 1.5  # little, since what is judged is the median of many patches
+_CALIBRATIONS = ("calibration", "part_calibrations", "windows")
 _STEPS_BEFORE_COLLAPSE = 100  # a new network may start with one score for everything
 
 
@@ -46,10 +48,11 @@ class SonarJob(Job):
         training: PairSet,
         validation: PairSet,
         parent: SonarDetails | None,
+        is_refit: bool = False,
     ) -> None:
-        """`parent` is of the model that is fine-tuned, if one is."""
+        """`parent` is of the model that is fine-tuned, if one is. In a refit, `training` holds `validation`."""
         super().__init__()
-        self.network, self.config, self.parent = network, config, parent
+        self.network, self.config, self.parent, self.is_refit = network, config, parent, is_refit
         self.training_set, self.validation = training, validation
         shuffled = np.random.default_rng(0).permutation(len(validation.pairs))
         chosen = np.sort(shuffled[:_MOST_VALIDATION_PAIRS])
@@ -96,14 +99,25 @@ class SonarJob(Job):
             windows=self.parent.windows if self.parent else None,
             **own_details,
         )
-        details = self.calibrated(network, details)
+        if self.parent and self.is_refit:  # pairs that were trained on would make it too sure
+            details = details.model_copy(update={name: getattr(self.parent, name) for name in _CALIBRATIONS})
+        else:
+            details = self.calibrated(network, details)
         samples = self.validation.patches[self.pairs[spread(range(len(self.pairs)), _STORED_SAMPLE_PAIRS)]]
         return Product(graphs, wirings_of(network), details.model_dump(mode="json"), samples)
 
     def verdict(self, measured: dict[str, Array]) -> Verdict | None:
+        if self.is_refit:
+            text = (
+                "This refit trained on the validation part too, so its validation AUC says nothing about unseen "
+                "objects. It keeps its last weights, and the calibration of the model that it started from."
+            )
+            return Verdict(text, good=None)
         has_only_warped_copies = not self.validation.class_names and BACKGROUND in self.validation.kinds
         if not has_only_warped_copies:
-            return None
+            own, baseline = (auc(self.labels, scores) for scores in self._scores_by_method(measured).values())
+            text = f"On the validation part its AUC is {own:.3f}, against {baseline:.3f} for band-pass correlation."
+            return Verdict(text, good=bool(own > baseline))
         text = (
             "Without labels, the validation AUC is only of warped copies of this recording's own frames. It does not "
             "show that search got better, and search can get worse. Compare find with this model and with the bundled "
@@ -111,11 +125,15 @@ class SonarJob(Job):
         )
         return Verdict(text, good=None)
 
+    @cached_property
+    def _band_pass(self) -> Array:
+        return load_member("band-pass").score(self.validation.patches, self.pairs).probability
+
+    def _scores_by_method(self, measured: dict[str, Array]) -> dict[str, Array]:
+        return {"this model": self.likeness(measured), "band-pass": self._band_pass}
+
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
-        scores = {
-            "this model": self.likeness(measured),
-            "band-pass": load_member("band-pass").score(self.validation.patches, self.pairs).probability,
-        }
+        scores = self._scores_by_method(measured)
         rows = [(name, auc(self.labels, values)) for name, values in scores.items()]
         report.tables(Table("On the validation part", ["", "AUC (1 is perfect, 0.5 chance)"], rows))
         report.picture("ROC curves", roc_picture(self.labels, scores))

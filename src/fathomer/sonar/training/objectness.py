@@ -18,7 +18,8 @@ from fathomer.sonar.training.synthetic import synthetic_objects
 from fathomer.sonar.training.views import random_affines, signed, signed_for_each, warp
 
 _FEWEST, _MOST = 50, 2000  # patches of each kind
-_INVERSE_PENALTY = 0.003  # a strong penalty, since the objects to come are of other classes
+_INVERSE_PENALTY = 0.0003  # a strong penalty, since the objects to come are of other classes
+_GAIN = 2  # on the logit, which that penalty shrinks
 
 
 def _sample(patches: Array, chosen: Array) -> Tensor:
@@ -50,8 +51,8 @@ def refit_objectness(descriptors: Descriptors, data: PairSet) -> None:
         positives = torch.cat([objects, _resized(objects), synthetic_objects(seabed, views=1)])
 
     batches = torch.cat([negatives, positives]).split(256)
-    summaries = torch.cat([descriptors.summary(descriptors.coarse(descriptors.features(batch))) for batch in batches])
+    summaries = torch.cat([descriptors.summary(descriptors.stages(batch)[-1]) for batch in batches])
     is_object = np.arange(len(summaries)) >= len(negatives)
     model = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced").fit(summaries.numpy(), is_object)
-    fitted = {"weight": torch.from_numpy(model.coef_), "bias": torch.from_numpy(model.intercept_)}
+    fitted = {"weight": torch.from_numpy(_GAIN * model.coef_), "bias": torch.from_numpy(_GAIN * model.intercept_)}
     descriptors.objectness.load_state_dict(fitted)

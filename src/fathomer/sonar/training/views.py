@@ -22,6 +22,11 @@ def signed_for_each(patches: Tensor) -> Tensor:
     return signed(patches, len(patches), 1, 1, 1)
 
 
+def sometimes_mirrored(patches: Tensor) -> Tensor:
+    """With about half of them flipped from left to right."""
+    return torch.where(signed_for_each(patches) > 0, patches, patches.flip(3))
+
+
 def drawn_from(patches: Tensor, count: int) -> Tensor:
     """Some of the patches at random, with repeats."""
     return patches[torch.randint(len(patches), (count,), device=patches.device)]
