@@ -28,6 +28,10 @@ _TEMPERATURE = 0.1
 class AdaptingJob(GroupJob):
     """Only the descriptors' later layers learn. So search finds the same peaks, and registration does not change."""
 
+    metric_names = {  # noqa: RUF012
+        "refound": "Share of landmarks re-found (higher is better)",
+        "refound_by_start": "Share re-found by the starting model",
+    }
     parent: SonarDetails
 
     def __init__(
