@@ -83,14 +83,14 @@ def tank_queries(name, frames, count):
     return boxes, [(frame, cut(cv2.imread(files[frame], cv2.IMREAD_GRAYSCALE), *box.centre)) for frame, box in chosen]
 
 
-def tank_precision(frames, classes, queries):
+def tank_precision(matcher, frames, classes, queries):
     images, means = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in frames], []
     header("class", "find", "template matching", "hits of 0.5 or more", "right among those, %")
     for name in classes:
         boxes, examples = tank_queries(name, frames, queries)
         figures = []
         for frame, query in examples:
-            search = find_in(query, frames, top=10 * len(frames))
+            search = find_in(query, frames, matcher=matcher, top=10 * len(frames))
             sure = [is_right(hit, boxes) for hit in search.hits if hit.probability >= 0.5]
             rankings = places(search), template_hits(query, images)
             figures.append([*(average_precision(hits, boxes, frame) for hits in rankings), len(sure), sum(sure)])
@@ -100,7 +100,7 @@ def tank_precision(frames, classes, queries):
     row("mean", *mean[:3], 100 * mean[3] / mean[2])
 
 
-def tank_found(frames, classes, queries):
+def tank_found(matcher, frames, classes, queries):
     """A short run of frames without the class, and the same with a few of them replaced by frames that show it."""
     files, rng, total = list(frames), np.random.default_rng(0), np.zeros((2, queries), int)
     header("class", "probability of found, present", "absent")
@@ -112,7 +112,10 @@ def tank_found(frames, classes, queries):
             lacking = [files[frame] for frame in order if not boxes[frame]][:SHORT_RUN]
             showing = [files[frame] for frame in order if boxes[frame]][:FRAMES_SHOWING]
             probabilities.append(
-                [find_in(query, run).probability for run in (lacking[len(showing) :] + showing, lacking)]
+                [
+                    find_in(query, run, matcher=matcher).probability
+                    for run in (lacking[len(showing) :] + showing, lacking)
+                ]
             )
         total += np.transpose(probabilities) >= 0.5
         row(name, *(", ".join(f"{value:.2f}" for value in values) for values in np.transpose(probabilities)))
@@ -138,13 +141,13 @@ def oculus_boxes():
     return recording, fans, boxes
 
 
-def oculus():
+def oculus(matcher):
     recording, fans, boxes = oculus_boxes()
     header("query's frame", "find", "template matching", "right and false hits of 0.5 or more", "the object's targets")
     for frame in (11, 2, 30, 48, 70):
         box = boxes[frame][0]
         rectangle = [round(value) for value in (box.x, box.y, box.width, box.height)]
-        search = fathomer.sonar.find(frame, recording, box=rectangle, top=1000)
+        search = fathomer.sonar.find(frame, recording, matcher=matcher, box=rectangle, top=1000)
         sure = [is_right(hit, boxes) for hit in search.hits if hit.probability >= 0.5]
         targets = {hit.target for hit in search.hits if hit.probability >= 0.5 and is_right(hit, boxes)}
         templates = template_hits(cut(fans[frame].image, *box.centre), [fan.image for fan in fans])
@@ -159,13 +162,20 @@ if __name__ == "__main__":
     parser.add_argument("--classes", nargs="*")
     parser.add_argument("--queries", type=int, default=2, help="of each class")
     parser.add_argument("--every", type=int, default=1, help="use every so many of the tank's frames")
+    parser.add_argument("--model", default="bundled")
     chosen = parser.parse_args()
+    matcher = fathomer.load_matcher(chosen.model)
     frames = dict(list(tank_frames(chosen.test).items())[:: chosen.every])
     if "tank" in chosen.only:
-        tank_precision(frames, chosen.classes or (TEST_CLASSES if chosen.test else DEVELOPMENT_CLASSES), chosen.queries)
+        tank_precision(
+            matcher, frames, chosen.classes or (TEST_CLASSES if chosen.test else DEVELOPMENT_CLASSES), chosen.queries
+        )
     if "found" in chosen.only:
         tank_found(
-            frames, chosen.classes or DEVELOPMENT_CLASSES + (TEST_CLASSES if chosen.test else []), chosen.queries
+            matcher,
+            frames,
+            chosen.classes or DEVELOPMENT_CLASSES + (TEST_CLASSES if chosen.test else []),
+            chosen.queries,
         )
     if "oculus" in chosen.only:
-        oculus()
+        oculus(matcher)

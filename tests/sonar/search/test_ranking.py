@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fathomer.sonar.details import Logistic
-from fathomer.sonar.search.ranking import against_background, shared_among_views
+from fathomer.sonar.search.ranking import against_background, reordered_by_walks, shared_among_views
 
 SAME_KIND = Logistic(gain=14, bias=-11)
 
@@ -37,3 +37,11 @@ def test_a_chain_of_views_carries_a_sure_score_and_leaves_strangers_alone():
     plain = np.r_[np.cos(turns), 0.5]
     shared = shared_among_views(plain, candidates, SAME_KIND)
     assert plain[7] < plain[8] and shared[7] > 0.7 and shared[8] == pytest.approx(0.5, abs=0.01)
+
+
+def test_walks_put_the_querys_own_group_first_and_raise_no_score():
+    rng = np.random.default_rng(0)
+    own, other = (unit(axis + rng.normal(0, 0.12, (30, 40))) for axis in np.eye(40)[:2])
+    scores = np.r_[rng.uniform(0.6, 0.7, 29), rng.uniform(0.65, 0.75, 30)]
+    reordered = reordered_by_walks(scores, own[:1], np.vstack([own[1:], other]))
+    assert reordered[:29].min() > reordered[29:].max() and sorted(reordered) == sorted(scores)

@@ -14,7 +14,7 @@ from fathomer.sonar.patches import PATCH, mean_inside
 from fathomer.sonar.recordings.fan import Fan, Point
 from fathomer.sonar.search.calibration import window_calibration
 from fathomer.sonar.search.query import Query, rescaled
-from fathomer.sonar.search.ranking import against_background, shared_among_views
+from fathomer.sonar.search.ranking import against_background, reordered_by_walks, shared_among_views
 from fathomer.sonar.search.windows import AS_GIVEN, NEARBY_VARIANTS, Searcher, descriptor_position
 
 _RANKED_TOGETHER = 12_000  # candidates, or about 2,000 frames. Their descriptors take 90 MB.
@@ -155,7 +155,8 @@ class CandidateFinder:
         )
         examples = templates.reshape(len(self.query.patches), -1, templates.shape[1])
         scores = against_background(examples, descriptors, is_likely=np.array([one.logit > 0 for one in candidates]))
-        changes = shared_among_views(scores, descriptors, same_kind) - (descriptors @ templates.T).max(axis=1)
+        scores = reordered_by_walks(shared_among_views(scores, descriptors, same_kind), examples[:, 0], descriptors)
+        changes = scores - (descriptors @ templates.T).max(axis=1)
         for candidate, change in zip(candidates, changes.tolist(), strict=True):
             if not candidate.is_query:  # which its neighbours could only make less sure
                 candidate.logit += same_kind.gain * change / len(self.matcher.members)

@@ -3,7 +3,8 @@
 First, what the recording is full of counts for less. A wall or a ripple that shares a line with the query is a near
 miss in every frame, so likeness is measured along the direction that best parts the query from the recording's own
 background (a linear discriminant). Then candidates that look alike share their scores, which carries a sure view's
-score to the object's other views, and a doubtful one's to the other views of a look-alike.
+score to the object's other views, and a doubtful one's to the other views of a look-alike. Last,
+the best are put in a new order by how well a random walk joins them to the query, as a context does for pairs.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from fathomer.core.arrays import Array
 from fathomer.io.frames import spread
 from fathomer.sonar.details import Logistic
+from fathomer.sonar.matching.context import walk_overlaps
 
 _BACKGROUND_SHARE = 7 / 8  # of the candidates, at most: the rest may be views of the object that are not yet sure
 _MOST_BACKGROUND = 1200  # candidates, from all over
@@ -18,11 +20,12 @@ _PRIOR_CANDIDATES = 50  # a few candidates say little about the background, and 
 _RIDGE_SHARE = 0.0125  # of the background's variance; a direction in which it varies less than this is not discounted
 _BEST_VARIANT_SHARE = 0.4  # of a score. The rest is from the variants' mean, which speckle sways less.
 
-_MOST_LINKED = 2000  # the best candidates
+_MOST_LINKED = 1500  # the best candidates
 _NEIGHBOURS = 10
 _EVEN_LINK_LOGIT, _LINK_STEEPNESS = 0.4, 1.8  # a link of that logit counts as much as a candidate's own score
 _SUREST_LINK_LOGIT = 4.0
 _LOWERING_SHARE = 0.5  # an object that is seen only once or twice has none but look-alikes for neighbours
+_WALK_WEIGHT = 0.5  # on the root of an overlap, beside a similarity
 
 
 def against_background(examples: Array, candidates: Array, is_likely: Array) -> Array:
@@ -56,6 +59,10 @@ def _discounted(vectors: Array, deviations: Array) -> Array:
     return vectors - np.linalg.solve(gram, deviations @ vectors.T).T @ deviations
 
 
+def _best(scores: Array) -> Array:
+    return np.argsort(-scores, kind="stable")[:_MOST_LINKED]
+
+
 def shared_among_views(scores: Array, candidates: Array, same_kind: Logistic) -> Array:
     """The scores, each drawn toward those of the candidates that look most like it.
 
@@ -65,7 +72,7 @@ def shared_among_views(scores: Array, candidates: Array, same_kind: Logistic) ->
     >>> shared_among_views(np.array([0.9, 0.5, 0.5]), views, Logistic(gain=14, bias=-11)).round(1).tolist()
     [0.8, 0.7, 0.5]
     """
-    best = np.argsort(-scores, kind="stable")[:_MOST_LINKED]
+    best = _best(scores)
     if len(best) < 2:
         return scores
     linked = candidates[best]
@@ -84,3 +91,16 @@ def shared_among_views(scores: Array, candidates: Array, same_kind: Logistic) ->
     shared = scores.copy()
     shared[best] += np.where(change < 0, _LOWERING_SHARE * change, change)
     return shared
+
+
+def reordered_by_walks(scores: Array, examples: Array, candidates: Array) -> Array:
+    """The same scores, dealt out again so that the candidates whose walks overlap an example's get the higher ones.
+
+    A walk from an absent object still ends among its nearest look-alikes. So it may order scores, but not raise them.
+    """
+    best = _best(scores)
+    overlaps, _ = walk_overlaps(np.vstack([examples, candidates[best]]))
+    merits = scores[best] + _WALK_WEIGHT * np.sqrt(overlaps[: len(examples), len(examples) :].max(axis=0))
+    reordered = scores.copy()
+    reordered[best[np.argsort(-merits, kind="stable")]] = scores[best]
+    return reordered
