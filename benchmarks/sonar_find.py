@@ -85,7 +85,7 @@ def tank_queries(name, frames, count):
 
 def tank_precision(matcher, frames, classes, queries):
     images, means = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in frames], []
-    header("class", "find", "template matching", "hits of 0.5 or more", "right among those, %")
+    header("class", "find", "template matching", "hits of 0.5 or more", "right among those, %", "found, %")
     for name in classes:
         boxes, examples = tank_queries(name, frames, queries)
         figures = []
@@ -93,11 +93,15 @@ def tank_precision(matcher, frames, classes, queries):
             search = find_in(query, frames, matcher=matcher, top=10 * len(frames))
             sure = [is_right(hit, boxes) for hit in search.hits if hit.probability >= 0.5]
             rankings = places(search), template_hits(query, images)
-            figures.append([*(average_precision(hits, boxes, frame) for hits in rankings), len(sure), sum(sure)])
+            precisions = [average_precision(hits, boxes, frame) for hits in rankings]
+            figures.append([*precisions, len(sure), sum(sure), search.found])
         means.append(np.mean(figures, axis=0))
-        row(name, *means[-1][:3], 100 * means[-1][3] / max(means[-1][2], 1))
-    mean = np.mean(means, axis=0)
-    row("mean", *mean[:3], 100 * mean[3] / mean[2])
+        precision_row(name, *means[-1])
+    precision_row("mean", *np.mean(means, axis=0))
+
+
+def precision_row(name, precision, template_precision, sure, right, found):
+    row(name, precision, template_precision, sure, 100 * right / sure if sure else None, 100 * found)
 
 
 def tank_found(matcher, frames, classes, queries):
