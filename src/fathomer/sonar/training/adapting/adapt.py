@@ -16,6 +16,7 @@ from fathomer.training.run import Run
 def adapt(run: Run[SonarConfig], recordings: Sequence[Recording]) -> ModelFolder:
     """The model in the run's folder is the adapted one if that is clearly better, and else the starting one."""
     from fathomer.sonar.networks.build import load_network  # PyTorch takes seconds to load
+    from fathomer.sonar.networks.descriptors import DescriptorNetwork
     from fathomer.sonar.training.adapting.job import AdaptingJob
 
     parent, parts = run.parent, landmark_pairs(recordings)
@@ -28,5 +29,7 @@ def adapt(run: Run[SonarConfig], recordings: Sequence[Recording]) -> ModelFolder
         parts = stand_ins["train"], stand_ins["validation"]
     details = SonarDetails.parse(parent.manifest.details, parent.path)
     with run.seeded():
-        job = AdaptingJob(load_network(parent, run.config.network), run.config, *parts, details)
+        network = load_network(parent, run.config.network)
+        assert isinstance(network, DescriptorNetwork)
+        job = AdaptingJob(network, run.config, *parts, details)
     return run.fit(job)
