@@ -1,13 +1,14 @@
 """The depth paper's ablation at a reduced size, on simulated scenes and on hamlyn-6, beside a constant.
 
-`ablation` compares the presets. `causes` changes one thing at a time in the reduced `paper-ssim`, and `basin` shows
-the loss around the true disparity. Each run's result is kept in --work, so a second call carries on from the first.
+`ablation` compares the presets. `longer` and `causes` change one thing at a time in the reduced `paper-ssim`, and
+`basin` shows the loss around the true disparity. Each run is kept in --work, so a second call carries on from the
+first. Empty that folder after changing the code.
 """
 
 import argparse
 import csv
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,13 +28,11 @@ from fathomer.io.images import as_image
 from fathomer.training.options import RecipeOptions
 
 PRESETS = ("paper", "paper-ssim", "paper-no-skips", "fully-random", "hybrid", "monodepth", "resnet18-unet")
-SIMULATED_STEPS, REAL_STEPS = 700, 300
 RAW_PIXELS = {"network": {"local_contrast": False}}
 CAUSES = {
     "raw pixels": RAW_PIXELS,
     "raw pixels, no colour jitter": RAW_PIXELS | {"augmentation": {"colour": 0}},
     "the paper's learning rate": {"training": {"learning_rate": 1e-4, "schedule": "constant"}},
-    "twice the steps": {"training": {"steps": 2 * SIMULATED_STEPS}},
 }
 SEQUENCE = "hamlyn-6"
 DISPARITY_TIMES_DEPTH_MM = 0.9 * 5  # the simulated rig's focal length, as a share of the width, times its baseline
@@ -104,7 +103,7 @@ def simulated_case(work):
         return errors(np.array([model.predict(left).depth for left in lefts]))
 
     constant = errors(np.full_like(truths, np.median(true_depths(footage))))
-    return Case("simulated", footage, None, {"steps": SIMULATED_STEPS, "batch_size": 8}, score, constant)
+    return Case("simulated", footage, None, {"steps": 700, "batch_size": 8}, score, constant)
 
 
 def real_case():
@@ -115,7 +114,7 @@ def real_case():
         SEQUENCE,
         data(f"stereo/{SEQUENCE}"),
         frames,
-        {"steps": REAL_STEPS, "batch_size": 4},
+        {"steps": 300, "batch_size": 4},
         score=lambda folder: [median_error(disparity_of(folder), later)],
         constant=[median_error(lambda left: np.full(left.shape[:2], median), later)],
     )
@@ -174,6 +173,16 @@ def ablation(options):
         row(f"`{preset}`", *cells)
 
 
+def longer(options):
+    """Whether the ablation has converged. The real footage gets more seeds, since they differ more there."""
+    header("`paper-ssim`", "Seeds", "Steps", "Scores")
+    for case, seeds in ((simulated_case(options.work), 1), (real_case(), 3)):
+        doubled = case.training | {"steps": 2 * case.training["steps"]}
+        for each in (case, replace(case, name=f"{case.name}, twice as long", training=doubled)):
+            runs = [trained(each, "paper-ssim", seed, options.work) for seed in range(seeds)]
+            row(case.name, seeds, each.training["steps"], ", ".join(over_seeds(runs)))
+
+
 def causes(options):
     case = simulated_case(options.work)
     header("`paper-ssim`, seed 0", "MAE, mm", "Median-scaled")
@@ -195,7 +204,7 @@ def basin(options):
 
 
 def main():
-    studies = {study.__name__: study for study in (ablation, causes, basin)}
+    studies = {study.__name__: study for study in (ablation, longer, causes, basin)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--work", type=Path, required=True, help="keeps the scenes and the runs")
