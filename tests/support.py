@@ -14,9 +14,8 @@ from fathomer.io.video import video_writer
 
 TINY_DEPTH = {
     "size": (64, 48),
-    "network": {"widths": (8, 8), "kernels": (3, 3), "stem_width": 8, "attention_from": 1}
-    | {"decoder_widths": (8, 8), "upsampled_widths": (4, 4), "skip_widths": (8, 8)},
-    "training": {"validations": 2},
+    "network": {"widths": (8, 8), "kernels": (3, 3), "stem_width": 8, "attention_from": 1} | {"decoder_widths": (8, 8)},
+    "training": {"validations": 2, "learning_rate": 0.003},
 }
 TINY_PAPER = {
     "size": (64, 48),

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from fathomer.nn.affine import affine_grid, inverted, magnification, random_affines, resample
+from fathomer.nn.affine import affine_grid, magnification, random_affines, resample
 
 LIMITS = SimpleNamespace(zoom=math.log(2), turn_rad=math.pi / 2, shift=0.25)
 IMAGE = torch.arange(32.0).view(1, 1, 4, 8)
@@ -28,9 +28,3 @@ def test_the_largest_noise_reaches_each_limit():
     assert magnification(zoomed).item() == pytest.approx(2)
     torch.testing.assert_close(resample(IMAGE, turned)[..., 2:6], IMAGE[..., 2:6].rot90(1, (2, 3)), atol=1e-4, rtol=0)
     torch.testing.assert_close(resample(IMAGE, shifted)[..., :6], IMAGE[..., 2:])
-
-
-def test_inverted_affines_are_the_matrix_inverses():
-    affines = random_affines(torch.rand(5, 4, generator=torch.Generator().manual_seed(0)), LIMITS, aspect=1.5)
-    square = torch.cat([affines, torch.tensor([0.0, 0.0, 1.0]).expand(5, 1, 3)], dim=1)
-    torch.testing.assert_close(inverted(affines), torch.linalg.inv(square)[:, :2])

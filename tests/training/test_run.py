@@ -33,7 +33,7 @@ def test_options_lie_over_the_file_and_the_file_over_the_preset(tmp_path):
     file.write_text("training: {epochs: 3, seed: 1, batch_size: 2}\nsources: [{data: a, calibration: rig.yaml}]")
     config = PIPELINE.configure(RecipeOptions(config=file, steps=7))
     assert config.training.model_dump().items() >= {"minutes": None, "epochs": None, "steps": 7, "seed": 1}.items()
-    assert config.training.learning_rate == 1.5e-3 and config.inputs() == [tmp_path / "a", tmp_path / "rig.yaml"]
+    assert config.training.learning_rate == 6e-4 and config.inputs() == [tmp_path / "a", tmp_path / "rig.yaml"]
 
 
 def test_options_that_would_have_no_effect_are_refused(train, footage, depth_model, monkeypatch):

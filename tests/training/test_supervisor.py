@@ -23,7 +23,7 @@ def state(folder):
     ("preset", "config", "stop"),
     [
         pytest.param("paper", TINY_PAPER, signal.SIGINT, marks=pytest.mark.slow),
-        ("fast", merged(TINY_DEPTH, {"training": {"average": 0.9, "freeze_statistics": 0.7}}), signal.SIGTERM),
+        ("fast", merged(TINY_DEPTH, {"training": {"freeze_statistics": 0.7, "hold_out_until": 0.5}}), signal.SIGTERM),
     ],
 )
 def test_a_stopped_run_says_so_and_resumes_exactly(train, tmp_path, monkeypatch, preset, config, stop):
@@ -55,9 +55,27 @@ def test_the_best_weights_are_kept_and_a_collapse_stops_the_run(train, tmp_path,
     scores = iter([0.95, 0.1, 0.2, 0.99])
     monkeypatch.setattr(DepthJob, "score", lambda *_: dict.fromkeys(("loss", "median_error"), next(scores)))
     monkeypatch.setattr("fathomer.depth.training.job._SETTLING_STEPS", 4)
-    with pytest.raises(TrainingError, match=r"collapsed \(99% off SGBM at step 8"):
-        train(tmp_path, {"validations": 5}, steps=10)
+    with pytest.raises(TrainingError, match=r"collapsed \(99% off both eyes at step 8"):
+        train(tmp_path, {"validations": 5, "hold_out_until": 1}, steps=10)
     assert fathomer.info(tmp_path)["training"]["best_step"] == 4
+
+
+def test_a_run_ends_by_training_on_its_held_out_pairs_and_reports_the_error_from_before(train, tmp_path, monkeypatch):
+    drawn, batch = [], DepthJob.batch
+
+    def watched(job, indices, noise):
+        drawn.append(max(indices) >= job.examples)
+        return batch(job, indices, noise)
+
+    monkeypatch.setattr(DepthJob, "batch", watched)
+    record = train(
+        tmp_path, {"validations": 4, "hold_out_until": 0.5, "statistics_batches": 0}, steps=16
+    ).manifest.training
+    assert not any(drawn[:10]) and any(drawn[10:])
+    log = log_of(tmp_path)
+    assert ["validation_loss" in row for row in log] == [True, True, False, False] and record["best_step"] == 16
+    assert record["validation"]["loss"] == pytest.approx(log[1]["validation_loss"])
+    assert record["refitted"]["loss"] == pytest.approx(log[3]["refitted_loss"])
 
 
 def test_a_full_disk_leaves_the_checkpoint_and_the_model(train, depth_model, tmp_path, monkeypatch):
@@ -113,6 +131,7 @@ def test_validation_and_freezing_use_the_statistics_of_the_present_weights(train
     after_each_step(monkeypatch, spoil)
     errors = {}
     for batches in (16, 0):
-        train(tmp_path / str(batches), {"statistics_batches": batches, "validations": 3}, steps=6)
+        settings = {"validations": 3, "average": 0, "freeze_statistics": 0.5, "hold_out_until": 1}
+        train(tmp_path / str(batches), settings | {"statistics_batches": batches}, steps=6)
         errors[batches] = [row["validation_median_error"] for row in log_of(tmp_path / str(batches))]
     assert max(errors[16]) < 0.4 and min(errors[0]) > 0.6

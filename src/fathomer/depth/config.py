@@ -1,5 +1,6 @@
 """The depth pipeline's settings and presets."""
 
+from collections.abc import Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -24,14 +25,8 @@ _SIDE_MULTIPLE, _SHORTEST_SIDE, _LONGEST_SIDE = 16, 32, 4096  # of the network's
 # Each recipe trains one kind of output, whose name is what settings and models store.
 _RECIPES: dict[str, Recipe] = {"both-eyes": "paper", "uncertainty": "guided"}
 _SETTINGS_OF_ONE_RECIPE = {
-    "paper": ("loss.consistency", "loss.adversarial", "loss.feature"),
-    "guided": (
-        "loss.hints",
-        "loss.masks",
-        "loss.ignore_brightness",
-        "augmentation.warp",
-        "augmentation.full_variation",
-    ),
+    "paper": ("loss.reconstruction", "loss.smoothness", "loss.consistency", "loss.adversarial", "loss.feature"),
+    "guided": ("loss.hints", "loss.distance", "loss.slopes", "augmentation.warp", "augmentation.full_variation"),
 }
 
 
@@ -48,8 +43,9 @@ class NetworkSettings(Settings):
     attention_from: int = 0  # the first wired stage that has attention
     activation: Literal["elu", "relu"] = "elu"
     stem_width: int = Field(default=0, ge=0)  # a first convolution of stride 4, ahead of the wired stages
+    texture_share: float = Field(default=0.0, ge=0, lt=1)  # of the stem's channels, which see only fine texture
     pretrained: PretrainedName | None = None  # a DINOv2 folder or hub name, whose features join the encoder's
-    decoder: Literal["shuffle", "wired", "interpolate"] = "shuffle"
+    decoder: Literal["shuffle", "wired", "interpolate", "pyramid"] = "shuffle"
     decoder_widths: tuple[PositiveInt, ...] = (256, 256, 128, 64, 32)  # coarsest first
     upsampled_widths: tuple[PositiveInt, ...] = (128, 64, 32, 16, 8)
     upsample_kernel: int = 3
@@ -63,11 +59,14 @@ class NetworkSettings(Settings):
         stages = len(self.decoder_widths)
         if len(self.widths) != len(self.kernels) or any(kernel % 2 == 0 for kernel in self.kernels):
             raise ValueError("give one odd kernel for each width")
-        if len(self.upsampled_widths) != stages or len(self.skip_widths or self.decoder_widths) != stages:
+        lengths = {len(self.upsampled_widths), len(self.skip_widths or self.decoder_widths)}
+        if self.decoder != "pyramid" and lengths != {stages}:  # a pyramid has neither
             raise ValueError("decoder_widths, upsampled_widths and skip_widths must be equally long")
         encoder_stages = _RESNET_STAGES if self.encoder == "resnet18" else len(self.widths)
         if not self.scales <= stages <= encoder_stages:
             raise ValueError("the decoder needs at least as many stages as scales, and no more than the encoder")
+        if self.decoder == "pyramid" and (self.scales > 1 or self.feed_disparity):
+            raise ValueError("a pyramid decoder predicts at one scale, and feeds no disparity back")
         if self.encoder == "wired" and self.heads and any(width % self.heads for width in self.widths):
             raise ValueError("heads must divide every width")
         if self.local_contrast and self.stem_width:
@@ -78,17 +77,17 @@ class NetworkSettings(Settings):
 class LossSettings(Settings):
     """The weight of each term. The defaults are the paper's equation 1."""
 
-    reconstruction: float = Field(default=0.85, ge=0)
+    reconstruction: float = Field(default=0.85, ge=0)  # the paper's recipe only, as are the next seven
     smoothness: float = Field(default=1.0, ge=0)
-    consistency: float = Field(default=1.0, ge=0)  # the paper's recipe only, as are the next five
+    consistency: float = Field(default=1.0, ge=0)
     adversarial: float = Field(default=0.0, ge=0)
     feature: float = Field(default=0.0, ge=0)
     feature_from_epoch: float = 10  # the discriminator's head start
     feature_from_share: float = 0.05  # under a time budget: 10 of the paper's 200 epochs
     discriminator_widths: tuple[PositiveInt, ...] = Field(default=(32, 64, 128, 256, 256), min_length=5, max_length=5)
-    hints: float = Field(default=0.0, ge=0)  # the guided recipe only, as are the next two
-    masks: bool = False  # leave out borders, highlights and pixels that one eye sees
-    ignore_brightness: bool = False  # compare local contrast instead of grey levels
+    hints: float = Field(default=0.0, ge=0)  # the error in a frame's shape; the guided recipe only, as are the next two
+    distance: float = Field(default=0.0, ge=0)  # the error in its overall distance
+    slopes: float = Field(default=0.0, ge=0)  # the error in the steps between nearby pixels
 
 
 class AugmentationSettings(Settings):
@@ -121,10 +120,23 @@ class DepthConfig(RunConfig):
     size: Size | None = (512, 256)  # of the network's input; None follows the footage's shape
     pixels: int = Field(default=256 * 512, ge=32 * 32, le=4096 * 4096)  # when `size` is None
     network: NetworkSettings = NetworkSettings()
+    start: Literal["bundled", "random"] = "random"  # the first weights, unless a model is fine-tuned
     loss: LossSettings = LossSettings()
     augmentation: AugmentationSettings = AugmentationSettings()
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     sources: tuple[ConfiguredSource, ...] = ()  # footage from several rigs: `data`, and how to read it
+
+    @classmethod
+    def upgraded(cls, stored: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Release 0.1 stored two settings of a view synthesis that the guided recipe no longer has."""
+        if "masks" not in stored.get("loss", {}):
+            return stored
+        if stored["network"]["output"] == "uncertainty":
+            return {**stored, "loss": _FAST["loss"]}
+        return {
+            **stored,
+            "loss": {key: value for key, value in stored["loss"].items() if key in LossSettings.model_fields},
+        }
 
     @property
     def recipe(self) -> Recipe:
@@ -143,6 +155,8 @@ class DepthConfig(RunConfig):
                 raise ValueError(f"only the {recipe} recipe (network.output: {output}) has {', '.join(turned_on)}")
         if self.recipe == "guided" and (self.network.scales > 1 or self.network.feed_disparity):
             raise ValueError("the guided recipe predicts at one scale, and feeds no disparity back")
+        if self.start == "bundled" and self.recipe != "guided":
+            raise ValueError("only the guided recipe (network.output: uncertainty) has bundled starting weights")
         if self.loss.feature and not self.loss.adversarial:
             raise ValueError("the feature loss needs the adversarial loss to train its discriminator")
         if self.loss.adversarial and self.network.scales != DISCRIMINATOR_SCALES:
@@ -171,7 +185,7 @@ class DepthConfig(RunConfig):
         """The network's input for pictures of this shape. Small pictures are not enlarged.
 
         >>> DepthConfig.parse(PRESETS["fast"] | {"preset": "fast"}, "the preset").input_size((1280, 1024))
-        (400, 320)
+        (320, 256)
         """
         if self.size is not None:
             return self.size
@@ -216,47 +230,44 @@ _RESNET_UNET_NETWORK = {
 }
 _FAST: dict[str, Any] = {
     "size": None,
+    "pixels": 320 * 256,
+    "start": "bundled",
+    "validation_share": 0.25,
     "network": {
-        "stem_width": 24,
-        "widths": (32, 48, 64, 96),
+        "stem_width": 32,
+        "texture_share": 0.5,
+        "widths": (32, 64, 96, 128),
         "kernels": (3, 3, 3, 3),
         "wiring": {"nodes": 4, "neighbours": 2},
         "heads": 2,
         "attention_from": 2,
         "activation": "relu",
-        "decoder_widths": (64, 48, 32, 16),
-        "upsampled_widths": (32, 32, 16, 8),
-        "upsample_kernel": 1,
-        "skip_widths": (64, 32, 16, 8),
+        "decoder": "pyramid",
+        "decoder_widths": (96, 64, 32, 16),
         "scales": 1,
         "feed_disparity": False,
         "output": "uncertainty",
     },
-    "loss": {
-        "reconstruction": 0.1,
-        "smoothness": 0.1,
-        "consistency": 0,
-        "hints": 1.0,
-        "masks": True,
-        "ignore_brightness": True,
-    },
+    "loss": {"reconstruction": 0, "smoothness": 0, "consistency": 0, "hints": 1.0, "distance": 1.0, "slopes": 1.0},
     "augmentation": {
         "colour": 0.8,
-        "gamma": 0.06,
-        "channel_gain": 0.05,
-        "brightness": (0.9, 1.1),
-        "warp": 0.8,
+        "gamma": 0.05,
+        "channel_gain": 0.04,
+        "brightness": (0.9, 1.1),  # more would hide the light's fall-off, which tells distance
+        "warp": 0.85,
         "full_variation": 0.08,
     },
     "training": {
         "minutes": 10,
         "batch_size": 4,
-        "learning_rate": 1.5e-3,
+        "optimizer": "muon",
+        "learning_rate": 6e-4,
         "weight_decay": 0.05,
         "clip_norm": 1.0,
+        "average": 0.98,
         "freeze_statistics": 0.5,  # a small batch's own mean hides the absolute scale
         "statistics_batches": 16,
-        "tolerance": 0.2,  # a few held-out pairs are a noisy judge, and the schedule ends at its best
+        "hold_out_until": 0.6,
     },
 }
 

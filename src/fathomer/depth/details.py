@@ -14,9 +14,13 @@ from fathomer.core.settings import Settings
 from fathomer.depth.data.capture import Capture
 from fathomer.depth.data.overlay import Overlay
 from fathomer.depth.geometry.rig import Calibration
+from fathomer.depth.known_views import SAME_VIEW, KnownViews
 from fathomer.runtime.out_of_distribution import FeatureDistribution
 
 GRAPH = "depth.onnx"
+
+# What a change of appearance can hide, whatever a few held-out scenes showed: a zoom by 15% moves it by only 0.1.
+_DEVIATION_A_DISTANCE, _LARGEST_PRESUMED_DEVIATION = 1.5, 0.2
 
 
 @dataclass(frozen=True)
@@ -58,16 +62,27 @@ class KnownRig(Settings):
 class ErrorModel(Settings):
     """One standard deviation of log parallax is hypot(gain x the network's spread, floor).
 
-    It widens for a frame that is newer to the model than the held-out ones were, by that ratio to the power `growth`.
+    That is for a frame as new to the model as the held-out scenes were. For other frames it changes with the ratio of
+    their novelty to that, to the power `growth`.
     """
 
     gain: float = 0.0
     floor: float = 0.0
     growth: float = 0.0
+    least_widening: float = 1.0  # for the training frames themselves
+    caution: float = 0.0  # near 1 if the held-out scenes were few, and near 0 if they were many
 
     def deviation(self, spread: Any) -> Any:
-        """For an array or a tensor."""
+        """For an array or a tensor, as are the next two."""
         return (self.gain**2 * spread * spread + self.floor**2) ** 0.5
+
+    def widening(self, relative_novelty: Any) -> Any:
+        """The factor on a frame's deviations."""
+        return (relative_novelty**self.growth).clip(min=self.least_widening)
+
+    def least_deviation(self, distance: Any) -> Any:
+        """For a frame this far from the known views."""
+        return self.caution * (_DEVIATION_A_DISTANCE * (distance - SAME_VIEW)).clip(0, _LARGEST_PRESUMED_DEVIATION)
 
 
 class DepthDetails(Settings):
@@ -78,6 +93,7 @@ class DepthDetails(Settings):
     reference_baseline_mm: float | None  # None if the footage had no calibration
     parallax_range: tuple[float, float]  # low and high in the training footage, for colour scales
     error: ErrorModel = ErrorModel()
-    familiarity: FeatureDistribution | None = None  # of the training frames, which tells unfamiliar ones
+    # What tells an unfamiliar frame. Models of release 0.1 have the distribution of their encoder's features.
+    familiarity: KnownViews | FeatureDistribution | None = None
     pretrained_config: dict[str, Any] | None = None  # DINOv2's architecture, if the network has it
     flops: int = 0  # for one frame

@@ -1,4 +1,4 @@
-"""Classical stereo matching: sparse features to judge footage, and dense SGBM as a hint and a baseline."""
+"""Classical stereo matching: sparse features to judge footage, and dense SGBM as a baseline."""
 
 import math
 from collections.abc import Sequence
@@ -168,17 +168,3 @@ def sample_rows(image: Array, disparity_px: Array, border: int = cv2.BORDER_CONS
     y, x = np.indices(disparity_px.shape, np.float32)
     seen_x = x - np.nan_to_num(disparity_px, nan=1e4).astype(np.float32)
     return cv2.remap(image, seen_x, y, cv2.INTER_LINEAR, borderMode=border, borderValue=fill)
-
-
-def checked_sgbm(left: Array, right: Array, low_px: float, high_px: float) -> tuple[Array, Array]:
-    """Both eyes' disparity after a left-right consistency check, which drops the pixels that only one eye sees."""
-    of_left = sgbm(left, right, low_px, high_px)
-    of_right = cv2.flip(sgbm(cv2.flip(right, 1), cv2.flip(left, 1), low_px, high_px), 1)
-    right_seen_from_left = sample_rows(of_right, of_left, fill=np.nan)
-    left_seen_from_right = sample_rows(of_left, -of_right, fill=np.nan)
-    return _where_consistent(of_left, right_seen_from_left), _where_consistent(of_right, left_seen_from_right)
-
-
-def _where_consistent(own: Array, other: Array) -> Array:
-    """The mean of two disparities that agree within a pixel and 2%; NaN elsewhere."""
-    return np.where(np.abs(own - other) <= 1 + 0.02 * np.abs(own), (own + other) / 2, np.nan)

@@ -53,13 +53,6 @@ def magnification(affines: Tensor) -> Tensor:
     return _determinants(affines).abs().rsqrt()
 
 
-def inverted(affines: Tensor) -> Tensor:
-    """The affines that undo these. They are written out, since `torch.linalg.inv` makes a GPU wait."""
-    a, b, c, d = affines[:, :, :2].flatten(1).unbind(1)
-    linear = torch.stack([d, -b, -c, a], dim=1).view(-1, 2, 2) / _determinants(affines)[:, None, None]
-    return torch.cat([linear, -linear @ affines[:, :, 2:]], dim=2)
-
-
 def _determinants(affines: Tensor) -> Tensor:
     return affines[:, 0, 0] * affines[:, 1, 1] - affines[:, 0, 1] * affines[:, 1, 0]
 

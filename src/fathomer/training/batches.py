@@ -1,6 +1,6 @@
 """The batches of a run. Each is a function of the seed and the step alone, which makes resuming exact."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from itertools import count
@@ -21,13 +21,24 @@ class Stream(IntEnum):
     TORCH = 2
 
 
-def batches(job: Job, settings: TrainSettings, first_step: int, rank: int = 0, processes: int = 1) -> Iterator[Batch]:
-    """This process's share of each step's batch, so that N processes see what one would with N times the batch."""
+def batches(
+    job: Job,
+    settings: TrainSettings,
+    first_step: int,
+    rank: int = 0,
+    processes: int = 1,
+    refits_at: Callable[[int], bool] = lambda _step: False,
+) -> Iterator[Batch]:
+    """This process's share of each step's batch, so that N processes see what one would with N times the batch.
+
+    The steps that refit draw the held-out examples too.
+    """
     per_step = settings.batch_size * processes
     own_rows = slice(rank * settings.batch_size, (rank + 1) * settings.batch_size)
     for step in count(start=first_step):
         draws = range(step * per_step, (step + 1) * per_step)
-        indices = np.array([_example_at(draw, job.examples, settings.seed) for draw in draws[own_rows]])
+        examples = job.examples + job.held_out_examples if refits_at(step) else job.examples
+        indices = np.array([_example_at(draw, examples, settings.seed) for draw in draws[own_rows]])
         generator = np.random.default_rng([settings.seed, Stream.NOISE, step])
         noise = generator.random((per_step, NOISE_VALUES), dtype=np.float32)
         yield job.batch(indices, torch.from_numpy(noise[own_rows]))

@@ -14,6 +14,7 @@ from fathomer.runtime.model_folder import Wiring
 
 Batch = dict[str, Tensor]
 NOISE_VALUES = 32
+REFITTED = "refitted_"
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ class Job(nn.Module, ABC):
 
     network: nn.Module  # the part that is saved; other submodules, such as a discriminator, only train
     examples: int  # in one epoch
+    held_out_examples = 0  # that `load` has after those, for a run that ends by training on them too
+    started_from: str | None = None  # the name of pretrained weights that the job has loaded
+    has_fixed_statistics = False  # whether those bring BatchNorm statistics, which then stay as they are
     validation_examples: int
     summary: dict[str, Any]  # of the training data
     metric_names: ClassVar[dict[str, str]] = {}  # of what `score` gives: a name, and in brackets its good direction
@@ -78,7 +82,10 @@ class Job(nn.Module, ABC):
 
     @abstractmethod
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
-        """Calibrate the kept network, on the CPU, from its validation measurements."""
+        """Calibrate the kept network, on the CPU, from its validation measurements.
+
+        If it has gone on to train on those examples, what it measures now is there too, under keys with `REFITTED`.
+        """
 
     @abstractmethod
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:

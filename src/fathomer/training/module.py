@@ -16,6 +16,7 @@ from fathomer.core.errors import InputError
 from fathomer.training.batches import batches, torch_seed
 from fathomer.training.config import TrainSettings
 from fathomer.training.job import Batch, Job, Position
+from fathomer.training.muon import Muon
 
 _WARM_UP_SHARE = 0.04
 _FIRST_RATE, _LAST_RATE = 0.05, 0.01  # of the cosine schedule, as shares of the learning rate
@@ -44,6 +45,7 @@ class TrainingModule(LightningModule):
         self.settings = settings
         self.averaged = copy.deepcopy(job.network).requires_grad_(False) if settings.average else None
         self.position = Position(step=0, epoch=0.0, share=0.0)  # the supervisor moves it
+        self.refit_step: int | None = None  # from which the held-out examples are trained on; the supervisor sets it
         self.norms = [layer for layer in job.network.modules() if isinstance(layer, nn.BatchNorm2d)]
 
     @property
@@ -59,7 +61,7 @@ class TrainingModule(LightningModule):
     @property
     def statistics_are_frozen(self) -> bool:
         """Whether BatchNorm now trains with fixed statistics, as it predicts."""
-        return self.position.share >= self.settings.freeze_statistics
+        return self.job.has_fixed_statistics or self.position.share >= self.settings.freeze_statistics
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         stored_shapes = {name: values.shape for name, values in checkpoint["state_dict"].items()}
@@ -77,7 +79,11 @@ class TrainingModule(LightningModule):
         return self._coming_batches() if self.device.type == "cpu" else prefetched(self._coming_batches())
 
     def _coming_batches(self) -> Iterator[Batch]:
-        return batches(self.job, self.settings, self.position.step, self.global_rank, self.trainer.world_size)
+        rank, processes = self.global_rank, self.trainer.world_size
+        return batches(self.job, self.settings, self.position.step, rank, processes, self._refits_at)
+
+    def _refits_at(self, step: int) -> bool:
+        return self.refit_step is not None and step >= self.refit_step
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self.settings
@@ -88,9 +94,12 @@ class TrainingModule(LightningModule):
             return torch.optim.Adadelta(parameters, rho=_ADADELTA_DECAY, foreach=foreach, **shared)
         if settings.optimizer == "nadam":
             return torch.optim.NAdam(parameters, foreach=foreach, **shared)
-        kind = torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam
         # Under float16 loss scaling, a fused optimiser's gradients are still scaled when they would be clipped.
-        return kind(parameters, fused=self.trainer.precision != "16-mixed", **shared)
+        shared["fused"] = self.trainer.precision != "16-mixed"
+        if settings.optimizer == "muon":
+            precision = torch.bfloat16 if self.trainer.precision == "bf16-mixed" else torch.float32
+            return Muon(parameters, precision, **shared)
+        return (torch.optim.AdamW if settings.optimizer == "adamw" else torch.optim.Adam)(parameters, **shared)
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         torch.manual_seed(torch_seed(self.settings.seed, self.position.step, self.global_rank))

@@ -8,7 +8,7 @@ from fathomer.reports.pictures import new_figure, rendered
 from fathomer.reports.table import Table
 from fathomer.runtime.model_folder import Manifest
 from fathomer.training.folder import COMPLETE, INTERRUPTED
-from fathomer.training.job import Job, Verdict
+from fathomer.training.job import REFITTED, Job, Verdict
 
 History = Sequence[dict[str, float]]
 
@@ -22,6 +22,7 @@ _FACT_NAMES = {
     "seconds": "Time taken, s",
     "best_step": "Step whose weights were kept",
 }
+_CURVE_NAMES = {"validation_": "held-out data", REFITTED: "then trained on"}
 _CHART_SIZE_IN = 3.6, 3.3  # three fit a desktop's page, and one a phone's
 
 
@@ -44,10 +45,10 @@ def training_page(
     facts = [
         (_FACT_NAMES.get(key, key.replace("_", " ").capitalize()), value)
         for key, value in training.items()
-        if key not in ("validation", "verdict") and value != ""
+        if key not in ("validation", "refitted", "verdict") and value != ""
     ]
     report.tables(
-        Table("The kept weights, on held-out data", ["Figure", "Measured"], metrics),
+        Table("On held-out data", ["Figure", "Measured"], metrics),
         Table("The run", ["Figure", "Value"], [*facts, ("Weights in the network", manifest.parameters)]),
     )
     return report.picture("Progress", *_charts(history, training["best_step"], job))
@@ -56,9 +57,10 @@ def training_page(
 def _charts(history: History, kept_step: int, job: Job) -> list[Array]:
     """One for the terms of the training loss, and one for each validation metric, since their units differ."""
     columns = {"Terms of the training loss (lower is better)": [key for key in history[-1] if key.startswith("train_")]}
-    for key in history[-1]:
+    for key in history[0]:
         if key.startswith("validation_"):
-            columns[job.metric_name(key.removeprefix("validation_"))] = [key]
+            metric = key.removeprefix("validation_")
+            columns[job.metric_name(metric)] = [key, REFITTED + metric] if REFITTED + metric in history[-1] else [key]
     return [_chart(title, keys, history, kept_step) for title, keys in columns.items()]
 
 
@@ -67,7 +69,8 @@ def _chart(title: str, keys: Sequence[str], history: History, kept_step: int) ->
     axes = figure.subplots()
     for key in keys:
         rows = [row for row in history if key in row]  # a term may join the loss late
-        label = key.removeprefix("train_").replace("_", " ") if key.startswith("train_") else "held-out data"
+        kind, _, name = key.partition("_")
+        label = _CURVE_NAMES.get(f"{kind}_", name.replace("_", " "))
         axes.plot([row["step"] for row in rows], [row[key] for row in rows], ".-", label=label)
     axes.axvline(kept_step, color="grey", linestyle=":", label="kept weights")
     axes.set_xlabel("step")

@@ -13,7 +13,7 @@ from fathomer.runtime.graphs import count_parameters, write_weights
 from fathomer.runtime.model_folder import SAMPLES, WEIGHTS, Manifest, Task, Writer, save_model
 from fathomer.training.config import RunConfig
 from fathomer.training.folder import LOG, PAGE, RunFolder
-from fathomer.training.job import Job, Product, Verdict
+from fathomer.training.job import REFITTED, Job, Product, Verdict
 from fathomer.training.page import History, training_page
 from fathomer.training.validation import Snapshot
 
@@ -72,8 +72,11 @@ def _progress(best: Snapshot, history: History, verdict: Verdict | None) -> dict
         "steps": history[-1]["step"],
         "seconds": round(history[-1]["seconds"], 1),
         "best_step": best.step,
-        "validation": best.metrics,
+        "validation": {name: value for name, value in best.metrics.items() if not name.startswith(REFITTED)},
     }
+    refitted = {name.removeprefix(REFITTED): value for name, value in best.metrics.items() if name.startswith(REFITTED)}
+    if refitted:
+        progress["refitted"] = refitted
     if verdict is not None:
         progress["verdict"] = verdict.text
     return progress

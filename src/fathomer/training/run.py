@@ -83,11 +83,11 @@ class Pipeline(Generic[C]):
         if resume and holds_model(folder.path) and not folder.checkpoint.exists():
             raise InputError(folder.path, "there is no checkpoint to resume", "Go on from the model with --from")
         if resume and "config" in folder.recorded():
-            return folder.recorded()["config"]
+            return self.config_type.upgraded(folder.recorded()["config"])
         if parent is None:
             return None
         # The network is the parent's; how long and how to train is the preset's.
-        inherited = self.config_type.parse(parent.manifest.config, parent.path).to_store()
+        inherited = self.config_type.stored(parent.manifest.config, parent.path).to_store()
         return inherited | {"training": self.presets[parent.manifest.preset]["training"]}
 
 
@@ -164,7 +164,7 @@ class Run(Generic[C]):
         recorded = self.folder.recorded()
         if "config" not in recorded:
             raise InputError(self.folder.path, "the run's record is missing", "Go on from the model with --from")
-        return self.config.parse(recorded["config"], self.folder.path).to_store()
+        return self.config.stored(recorded["config"], self.folder.path).to_store()
 
     def _require_same_run(self, job: "Job") -> None:
         """Only the length may differ from that of the run that is resumed."""
@@ -179,6 +179,7 @@ class Run(Generic[C]):
 
     def _record_start(self, job: "Job") -> None:
         started_from = None if self.parent is None else model_name(self.parent.path)
+        started_from = started_from or job.started_from
         if self.resumes:
             started_from = self.folder.recorded().get("started_from", started_from)
         else:

@@ -17,7 +17,7 @@ from fathomer.core.interrupts import on_stop_signals
 from fathomer.core.progress import log, progress_bar
 from fathomer.training.budget import Budget
 from fathomer.training.folder import COMPLETE, INTERRUPTED
-from fathomer.training.job import Position
+from fathomer.training.job import REFITTED, Position
 from fathomer.training.module import TrainingModule
 from fathomer.training.publisher import Publisher
 from fathomer.training.validation import Snapshot, measure_validation_set, share_statistics
@@ -27,6 +27,7 @@ _CHECKPOINT_SECONDS = 300
 _LEAST_SECONDS_BETWEEN_MODELS = 8.0
 _LARGEST_EXPORTING_SHARE = 0.01
 _LAST_SAVE_FACTOR = 1.5  # the last save writes the page too
+_BATCHES_READ_AHEAD = 2  # a change to these would be seen by a resumed run and not by an unbroken one
 
 
 class _Status(NamedTuple):
@@ -56,6 +57,7 @@ class Supervisor(Callback):
         self.history: list[dict[str, float]] = []  # a row for each validation
         self.terms: dict[str, list[float]] = defaultdict(list)  # of the loss, since the last validation
         self.step, self.share = 0, 0.0
+        self.refit_step: int | None = None
         self.signalled = False
         self.validation_s = 0.0
         self.cleanup = ExitStack()
@@ -63,16 +65,18 @@ class Supervisor(Callback):
     def state_dict(self) -> dict[str, Any]:
         best = None if self.best is None else self.best.to_state()
         progress = {"step": self.step, "share": self.share, "spent_s": self.budget.spent_s()}
-        return {"best": best, "history": self.history} | progress
+        return {"best": best, "history": self.history, "refit_step": self.refit_step} | progress
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.best = None if state["best"] is None else Snapshot.from_state(state["best"])
         self.history, self.step, self.budget.earlier_s = state["history"], state["step"], state["spent_s"]
         self.budget.earlier_share = state.get("share", 1.0)
+        self.refit_step = state.get("refit_step")
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         # A run that resumes with a shorter length must still pass, at its next step, the marks that it would skip.
         self._move(module, min(self._share(module), self.budget.earlier_share))
+        module.refit_step = self.refit_step
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self.budget.begin_steps()
@@ -142,10 +146,9 @@ class Supervisor(Callback):
             self._finish(trainer, module, collapse)
             return
         self._add_to_history(module, metrics)
-        lowest = min(row["validation_loss"] for row in self.history)
-        is_kept = metrics["loss"] <= lowest * (1 + module.settings.tolerance)
-        if is_kept:
-            self.best = Snapshot.of(module.kept_network, self.step, metrics, measured)
+        is_kept = self._keep(module, Snapshot.of(module.kept_network, self.step, metrics, measured))
+        if self.refit_step is None and module.settings.hold_out_until <= module.position.share < 1:
+            self.refit_step = module.refit_step = self.step + _BATCHES_READ_AHEAD
         self._checkpoint(trainer)
         self.validation_s = time.time() - begun
 
@@ -159,16 +162,29 @@ class Supervisor(Callback):
         elif is_kept and trainer.is_global_zero:
             self._publish_if_due(module)
 
+    def _keep(self, module: TrainingModule, latest: Snapshot) -> bool:
+        """Whether these become the weights that the model has."""
+        if self.best is not None and self.refit_step is not None:
+            self.best = self.best.refitted(latest)
+            return True
+        lowest = min(row["validation_loss"] for row in self.history)
+        settings = module.settings
+        if settings.hold_out_until < 1 or latest.metrics["loss"] <= lowest * (1 + settings.tolerance):
+            self.best = latest
+        return self.best is latest
+
     def _add_to_history(self, module: TrainingModule, metrics: dict[str, float]) -> None:
         row = {"step": self.step, "epoch": module.position.epoch, "seconds": self.budget.spent_s()}
         row |= {f"train_{name}": float(np.mean(values)) for name, values in self.terms.items()}
-        row |= {f"validation_{name}": value for name, value in metrics.items()}
+        prefix = "validation_" if self.refit_step is None else REFITTED
+        row |= {prefix + name: value for name, value in metrics.items()}
         self.history.append(row)
         self.terms.clear()
         if module.trainer.is_global_zero:
             names = [module.job.metric_name(key).partition(" (")[0] for key in metrics]
             figures = "; ".join(f"{name} {value:.4g}" for name, value in zip(names, metrics.values(), strict=True))
-            log.info("%3.0f%%, step %d, on held-out data: %s", 100 * module.position.share, self.step, figures)
+            data = "held-out data" if self.refit_step is None else "the same data, now trained on"
+            log.info("%3.0f%%, step %d, on %s: %s", 100 * module.position.share, self.step, data, figures)
 
     def _publish_if_due(self, module: TrainingModule) -> None:
         interval_s = max(_LEAST_SECONDS_BETWEEN_MODELS, self.publisher.duration_s / _LARGEST_EXPORTING_SHARE)

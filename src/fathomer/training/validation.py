@@ -9,6 +9,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from fathomer.core.arrays import Array
+from fathomer.training.job import REFITTED
 from fathomer.training.module import TrainingModule
 
 
@@ -26,6 +27,12 @@ class Snapshot:
         """Copy a network's weights to the CPU."""
         weights = {name: values.to("cpu", copy=True) for name, values in network.state_dict().items()}
         return cls(weights, step, metrics, measured)
+
+    def refitted(self, later: "Snapshot") -> "Snapshot":
+        """Later weights that have trained on the validation set, beside what was measured while it was unseen."""
+        metrics = self.metrics | {REFITTED + name: value for name, value in later.metrics.items()}
+        measured = self.measured | {REFITTED + name: values for name, values in later.measured.items()}
+        return Snapshot(later.weights, later.step, metrics, measured)
 
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values only, which load without unpickling."""

@@ -3,7 +3,7 @@ import pytest
 
 from fathomer.core.errors import InputError
 from fathomer.depth.data.simulation.footage import simulate_stereo
-from fathomer.depth.matching import checked_sgbm
+from fathomer.depth.matching import sgbm
 from fathomer.io.images import as_image
 
 SIZE = (80, 64)
@@ -11,7 +11,7 @@ SIZE = (80, 64)
 
 def test_the_simulators_depth_is_what_its_images_show(footage):
     left, right = (as_image(footage / eye / "00000.png") for eye in ("left", "right"))
-    disparity = checked_sgbm(left, right, 0, 48)[0]
+    disparity = sgbm(left, right, 0, 48)
     assert np.nanmedian(np.abs(216 * 5 / disparity / np.load(footage / "depth" / "00000.npy") - 1)) < 0.02
 
 

@@ -24,7 +24,7 @@ def settings(preset, **options):
 
 @pytest.mark.parametrize(
     ("preset", "low", "high"),
-    [("paper", 21, 23.5), ("monodepth", 31, 32), ("resnet18-unet", 14.2, 14.4), ("fast", 0.3, 1)],
+    [("paper", 21, 23.5), ("monodepth", 31, 32), ("resnet18-unet", 14.2, 14.4), ("fast", 1, 1.5)],
 )
 def test_sizes_in_millions(preset, low, high):
     with torch.device("meta"):

@@ -3,7 +3,9 @@ import math
 import torch
 
 from fathomer.depth.config import AugmentationSettings
-from fathomer.depth.training.augmentation import Warp, flip_eyes, jitter_colour
+from fathomer.depth.training.augmentation import flip_eyes, jitter_colour
+from fathomer.depth.training.augmentation import warp as warp_example
+from fathomer.depth.training.guided_loss import Targets
 from fathomer.depth.training.view_synthesis import warp
 
 
@@ -27,13 +29,19 @@ def test_both_eyes_get_the_same_colour_change():
     torch.testing.assert_close(jitter_colour(image.clone(), noise, AugmentationSettings(colour=0)), image)
 
 
-def test_a_zoomed_view_must_be_predicted_nearer_and_is_put_back_in_place():
+def test_a_zoomed_view_must_be_predicted_nearer_and_its_target_moves_with_it():
     noise = torch.tensor([[0.0] * 8 + [1.0, 0.9, 0.7, 0.2]])
-    warped = Warp(noise, AugmentationSettings(warp=1, zoom=math.log(2)), aspect=2)
-    ramp = (torch.arange(64.0) + 3 * torch.arange(32.0)[:, None]).expand(1, 2, 32, 64)
-    restored, seen = warped.undo(warped.apply(ramp))
-    assert 0.2 < seen.float().mean() < 0.3
-    assert (2 * restored[:, :1] - ramp[:, :1]).abs()[seen].median() < 1e-3
+    ramp = (torch.arange(64.0) + 3 * torch.arange(32.0)[:, None]).expand(1, 1, 32, 64)
+    settings = AugmentationSettings(warp=1, zoom=math.log(2))
+    image, targets = warp_example(ramp, Targets(ramp, torch.ones_like(ramp)), noise, settings)
+    assert not torch.allclose(image, ramp, atol=5)
+    torch.testing.assert_close(targets.log_parallax, image + math.log(2))
+
+
+def test_what_lies_beyond_a_shrunken_view_is_mirrored_and_teaches_nothing():
+    noise, ones = torch.tensor([[0.0] * 8 + [0.0, 0.5, 0.5, 0.5]]), torch.ones(1, 1, 32, 64)
+    image, targets = warp_example(ones, Targets(ones, ones), noise, AugmentationSettings(warp=1, zoom=math.log(2)))
+    assert image.min() > 0.99 and abs(targets.weight.mean() - 0.25) < 0.01
 
 
 def test_footage_that_varies_little_is_augmented_less():

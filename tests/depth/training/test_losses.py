@@ -44,14 +44,26 @@ def test_at_the_true_disparity_the_discriminator_is_shown_no_difference(shifted)
     torch.testing.assert_close(real[:, :1, :, 4:], shifted[0][..., 4:])
 
 
-def test_the_guided_loss_vanishes_at_the_truth_and_ignores_what_one_eye_sees(shifted):
-    def terms(parallax):
-        prediction = torch.tensor([parallax, 0.1]).view(1, 2, 1, 1).expand(1, 2, 32, 64)
-        ones, settings = torch.ones(1, 2, 32, 64), LossSettings(hints=1, masks=True)
-        targets = Targets(
-            hint=ones[:, :1] * 3 / 64, appearance=torch.cat(shifted, 1), usable=ones, scale=torch.tensor([[2, 2 / 64]])
-        )
-        return guided_losses(prediction, ones[:, :1] > 0, targets, settings)
+def guided_terms(parallax, hints, deviations=0.01):
+    prediction = torch.cat([parallax, torch.full_like(parallax, 0.1)], dim=1)
+    targets = Targets.of(hints, torch.as_tensor(deviations).expand_as(hints))
+    terms = guided_losses(prediction, targets, LossSettings(hints=1, distance=1, slopes=1))
+    return {name: term.item() for name, term in terms.items()}
 
-    assert terms(3 / 64)["reconstruction"] < 1e-6 and terms(3 / 64)["hints"] < 1e-6
-    assert terms(4 / 64)["reconstruction"] > 0.01 and terms(4 / 64)["hints"].item() == pytest.approx(np.log(4 / 3))
+
+def test_the_guided_loss_tells_a_wrong_distance_from_a_wrong_shape():
+    slope = torch.linspace(0.04, 0.08, 64).expand(1, 1, 32, 64)
+    too_near, flat = guided_terms(1.5 * slope, slope), guided_terms(slope.log().mean().exp().expand_as(slope), slope)
+    assert too_near["distance"] == pytest.approx(np.log(1.5), abs=1e-4)
+    assert too_near["shape"] + too_near["slopes"] < 1e-5
+    assert flat["distance"] < 1e-5 and flat["shape"] > 0.1 and flat["slopes"] > 0.01
+
+
+def test_an_unsure_hint_counts_for_little_and_a_missing_one_for_nothing():
+    truth = torch.full((1, 1, 32, 64), 0.05)
+    left_half = (torch.arange(64) < 32).expand_as(truth)
+    wrong = truth.where(~left_half, 0.1)
+    assert guided_terms(truth, wrong)["distance"] == pytest.approx(np.log(2) / 2, abs=1e-3)
+    assert guided_terms(truth, wrong, torch.where(left_half, 1.0, 0.01))["distance"] < 0.03
+    assert guided_terms(truth, truth.where(~left_half, 0))["distance"] < 1e-5
+    assert set(guided_terms(truth, 0 * truth).values()) == {0}

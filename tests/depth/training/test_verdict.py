@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import fathomer
+from fathomer.core.settings import merged
 from fathomer.depth.training.verdict import Error, HeldOutErrors
+from tests.support import TINY_DEPTH
 
 
 def test_errors_are_in_millimetres_of_each_frames_own_rig():
@@ -13,23 +15,37 @@ def test_errors_are_in_millimetres_of_each_frames_own_rig():
 
 
 @pytest.mark.parametrize(
-    ("model_mm", "fixed_map_mm", "pairs", "good", "words"),
+    ("model_mm", "fixed_map_mm", "views", "good", "words"),
     [
-        (2.0, 6.0, 20, True, "2.0 mm off what both eyes give, and one constant depth is 8.0 mm off"),
+        (2.0, 6.0, 20, True, "2.0 mm off what both eyes give, and one constant depth was 8.0 mm off"),
         (7.9, 6.0, 20, False, "do not rely on it"),
         (5.9, 6.0, 20, None, "does not show that the model reads the scene"),
-        (2.0, 6.0, 2, None, "So few pairs"),
+        (2.0, 6.0, 2, None, "So few scenes"),
     ],
 )
-def test_only_a_clear_win_on_enough_pairs_is_called_good(model_mm, fixed_map_mm, pairs, good, words):
-    errors = [Error(0.1, mm) for mm in (model_mm, 8.0, fixed_map_mm)]
-    verdict = HeldOutErrors(*errors, pairs, were_trained_on=False).verdict()
+def test_only_a_clear_win_on_enough_scenes_is_called_good(model_mm, fixed_map_mm, views, good, words):
+    errors = [Error(0.1, mm) for mm in (model_mm, 8.0, fixed_map_mm, 0.5)]
+    verdict = HeldOutErrors(*errors, pairs=48, views=views, are_new=True).verdict()
     assert verdict.good is good and words in verdict.text
 
 
-def test_training_ends_with_a_verdict_that_agrees_with_the_models_own_depth(footage, depth_model, cli):
-    result = cli("depth", "train", footage, "--out", depth_model, "--resume")
-    stated_mm = float(result.out.split("a median of ")[1].split(" mm")[0])
-    depth = fathomer.load_depth(depth_model).predict(footage / "left" / "00005.png").depth  # the held-out pair
-    assert stated_mm == pytest.approx(np.nanmedian(np.abs(depth - np.load(footage / "depth" / "00005.npy"))), rel=0.3)
-    assert f"a median of {stated_mm} mm" in (depth_model / "report.html").read_text()
+def test_training_ends_with_a_verdict_that_agrees_with_the_models_own_depth(footage, tmp_path, cli):
+    config = merged(TINY_DEPTH, {"training": {"hold_out_until": 1}})
+    model = fathomer.depth.train(footage, tmp_path, config=config, steps=10).path
+    stated_mm = float(cli("depth", "train", footage, "--out", model, "--resume").out.split("median of ")[1].split()[0])
+    errors_mm = [
+        np.nanmedian(np.abs(result.depth - np.load(footage / "depth" / f"{result.name}.npy")))
+        for result in fathomer.load_depth(model).stream(footage / "left")
+        if result.novelty > 0.1  # the held-out frames
+    ]
+    assert stated_mm == pytest.approx(np.median(errors_mm), rel=0.3)
+    assert f"a median of {stated_mm} mm" in (model / "report.html").read_text()
+
+
+def test_a_model_that_is_fine_tuned_on_its_own_footage_does_not_claim_a_test(footage, tmp_path):
+    config = merged(TINY_DEPTH, {"training": {"validations": 3}})
+    parent = fathomer.depth.train(footage, tmp_path / "parent", config=config, steps=90)
+    child = fathomer.depth.train(footage, tmp_path / "child", start_from=parent.path, steps=1)
+    assert (
+        "near copies" not in parent.manifest.training["verdict"] and "near copies" in child.manifest.training["verdict"]
+    )

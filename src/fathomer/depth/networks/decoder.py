@@ -16,7 +16,7 @@ _IMAGE_CHANNELS = 3
 _HEAD_GAIN = 0.1  # on the initial weights, so that an untrained network predicts about the typical parallax
 
 
-def _cropped_like(x: Tensor, like: Tensor) -> Tensor:
+def cropped_like(x: Tensor, like: Tensor) -> Tensor:
     """Doubling a map whose size was rounded up when halving leaves a row or column too many."""
     height, width = int(like.shape[2]), int(like.shape[3])
     if (int(x.shape[2]), int(x.shape[3])) == (height, width):
@@ -39,7 +39,7 @@ class LearnableSkip(nn.Module):
         self.finish = nn.Sequential(norm, activation, SqueezeExcite(outputs))
 
     def forward(self, previous: Tensor, encoded: Tensor) -> Tensor:
-        upsampled = _cropped_like(_doubled(self.previous(previous)), encoded)
+        upsampled = cropped_like(_doubled(self.previous(previous)), encoded)
         return self.finish(upsampled + self.encoded(encoded))
 
 
@@ -78,7 +78,7 @@ class Stage(nn.Module):
             joined += head_channels
         self.up = _upsampler(settings, inputs, upsampled)
         self.fuse = _fuser(settings, joined, outputs, wirings)
-        self.head = _head(outputs, head_channels) if index >= first_predicting else None
+        self.head = prediction_head(outputs, head_channels) if index >= first_predicting else None
 
 
 def _upsampler(settings: NetworkSettings, inputs: int, outputs: int) -> nn.Sequential:
@@ -99,7 +99,7 @@ def _fuser(settings: NetworkSettings, inputs: int, outputs: int, wirings: Iterat
     return conv_unit(inputs, outputs, activation=settings.activation)
 
 
-def _head(inputs: int, outputs: int) -> nn.Conv2d:
+def prediction_head(inputs: int, outputs: int) -> nn.Conv2d:
     head = nn.Conv2d(inputs, outputs, kernel_size=3, padding=1)
     with torch.no_grad():
         head.weight *= _HEAD_GAIN
@@ -127,12 +127,12 @@ class Decoder(nn.Module):
         for stage, encoded in zip(self.stages, finer, strict=False):  # a short decoder stops before the finest maps
             assert isinstance(stage, Stage)
             skip = encoded if stage.skip is None else stage.skip(skip, encoded)
-            upsampled = _cropped_like(stage.up(x), encoded)
+            upsampled = cropped_like(stage.up(x), encoded)
             joined = [upsampled]
             if stage.uses_skip:
                 joined.append(skip)
             if stage.takes_prediction:
-                joined.append(_cropped_like(_doubled(predictions[-1].sigmoid()), encoded))
+                joined.append(cropped_like(_doubled(predictions[-1].sigmoid()), encoded))
             x = stage.fuse(torch.cat([part.to(upsampled.dtype) for part in joined], dim=1))
             if stage.head is not None:
                 predictions.append(stage.head(x))

@@ -16,6 +16,7 @@ _BLACK_OFFSET = 0.1  # added before the logarithm, so that noise in the dark is 
 _MEAN_REMOVED = 0.8
 _FAINT_CONTRAST = 0.02  # of tissue's texture, as a share of the brightness
 _CONTRAST_RANGE = 2  # about that of the centred pixels to which it is added
+_TEXTURE_GAIN = 40  # at which a few grey levels of contrast begin to saturate a texture filter
 
 
 def plain_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -34,18 +35,29 @@ def local_contrast(image: Tensor) -> Tensor:
 
 
 class Stem(nn.Module):
-    """One convolution of stride 4 on log intensity, in which the light's fall-off with distance is a sum."""
+    """One convolution of stride 4 on log intensity, in which the light's fall-off with distance is a sum.
 
-    def __init__(self, outputs: int) -> None:
+    A share of its filters are blind to brightness and saturate, so that faint texture counts as much as a
+    highlight's edge does.
+    """
+
+    def __init__(self, outputs: int, texture_share: float) -> None:
         super().__init__()
+        texture_width = int(texture_share * outputs)
+        self.widths = [outputs - texture_width, texture_width]
         self.weight = nn.Parameter(0.1 * torch.randn(outputs, 3, _STEM_STRIDE, _STEM_STRIDE))
         self.finish = nn.Sequential(nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
     def forward(self, image: Tensor) -> Tensor:
-        weight = self.weight - _MEAN_REMOVED * self.weight.mean(dim=(2, 3), keepdim=True)
         # log(offset + 2 x image), with one pass less over the frame than that expression takes.
         log_intensity = torch.add(image.new_tensor(_BLACK_OFFSET), image, alpha=2).log_()
-        return self.finish(functional.conv2d(log_intensity, weight, stride=_STEM_STRIDE))
+        shading, texture = self.weight.split(self.widths)
+        shading = shading - _MEAN_REMOVED * shading.mean(dim=(2, 3), keepdim=True)
+        features = functional.conv2d(log_intensity, shading, stride=_STEM_STRIDE)
+        if self.widths[1]:
+            texture = _TEXTURE_GAIN * (texture - texture.mean(dim=(2, 3), keepdim=True))
+            features = torch.cat([features, functional.conv2d(log_intensity, texture, stride=_STEM_STRIDE).tanh()], 1)
+        return self.finish(features)
 
 
 class Residual(nn.Module):
@@ -83,7 +95,7 @@ def build_encoder(settings: NetworkSettings, wirings: Iterator[Wiring]) -> Stage
     stages: list[nn.Module] = []
     widths: list[int] = []
     if settings.stem_width:
-        stages.append(Stem(settings.stem_width))
+        stages.append(Stem(settings.stem_width, settings.texture_share))
         widths.append(settings.stem_width)
     for index, (width, kernel) in enumerate(zip(settings.widths, settings.kernels, strict=True)):
         inputs = widths[-1] if widths else 3

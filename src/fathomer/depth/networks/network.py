@@ -1,21 +1,27 @@
 """The whole depth network, and the graph that is exported from it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from fathomer.depth.config import DepthConfig, NetworkSettings
 from fathomer.depth.details import DepthDetails, ErrorModel
+from fathomer.depth.known_views import KnownViews
+from fathomer.depth.networks.appearance import appearance
 from fathomer.depth.networks.decoder import Decoder
 from fathomer.depth.networks.encoders import build_encoder, local_contrast
 from fathomer.depth.networks.outputs import OUTPUTS
 from fathomer.depth.networks.pretrained import PretrainedFeatures, load_dinov2
+from fathomer.depth.networks.pyramid import PyramidDecoder
 from fathomer.runtime.graphs import load_weights
 from fathomer.runtime.model_folder import ModelFolder, Wiring
 from fathomer.runtime.out_of_distribution import FeatureDistribution
 
+STARTING_WEIGHTS = Path(__file__).parents[1] / "bundled" / "start" / "weights.safetensors"
 PAPER_CEILING = 0.3  # of parallax
 _HEADROOM = 1.5  # the ceiling rises to this many times the footage's highest parallax
 _PIXEL_GAIN, _PIXEL_OFFSET = 4, 1.6  # bring pixels with a mean of 0.4 and a deviation of 0.25 to 0 and 1
@@ -34,7 +40,11 @@ class DepthNetwork(nn.Module):
         self.settings, self.output = settings, OUTPUTS[settings.output]
         graphs = settings.wiring.wirings(wirings)
         self.encoder = build_encoder(settings, graphs)
-        self.decoder = Decoder(settings, self.encoder.widths, graphs, self.output.raw_channels)
+        self.decoder: nn.Module
+        if settings.decoder == "pyramid":
+            self.decoder = PyramidDecoder(settings, self.encoder.widths, self.output.raw_channels)
+        else:
+            self.decoder = Decoder(settings, self.encoder.widths, graphs, self.output.raw_channels)
         self.pretrained = None
         if settings.pretrained is not None:
             dinov2 = load_dinov2(settings.pretrained, pretrained_config)
@@ -46,12 +56,19 @@ class DepthNetwork(nn.Module):
     def load(cls, folder: ModelFolder, settings: NetworkSettings | None = None) -> "DepthNetwork":
         """A stored model's network."""
         manifest = folder.manifest
-        settings = settings or DepthConfig.parse(manifest.config, folder.path).network
+        settings = settings or DepthConfig.stored(manifest.config, folder.path).network
         details = DepthDetails.parse(manifest.details, folder.path)
         with torch.random.fork_rng(devices=[]):  # new layers draw random weights
             network = cls(settings, manifest.wirings, details.pretrained_config)
         load_weights(network, folder)
         return network
+
+    def load_starting_weights(self) -> bool:
+        """Take each bundled tensor that fits, and say whether all did. With another wiring, the rest stay random."""
+        own, bundled = self.state_dict(), safetensors.torch.load_file(STARTING_WEIGHTS)
+        fitting = {name: values for name, values in bundled.items() if name in own and own[name].shape == values.shape}
+        left_random = self.load_state_dict(fitting, strict=False).missing_keys
+        return len(fitting) == len(bundled) and all(name.startswith("pretrained.") for name in left_random)
 
     def set_range(self, typical: float, highest: float) -> None:
         """Fit the output to some footage."""
@@ -78,18 +95,21 @@ class DepthGraph(nn.Module):
     """B x H x W x 3 uint8 at the input size, to parallax, its relative deviation and an embedding."""
 
     def __init__(
-        self, network: DepthNetwork, error: ErrorModel, familiarity: FeatureDistribution | None = None
+        self, network: DepthNetwork, error: ErrorModel, familiarity: KnownViews | FeatureDistribution | None = None
     ) -> None:
         super().__init__()
         self.network, self.error, self.familiarity = network, error, familiarity
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        predictions, maps = self.network(image.permute(0, 3, 1, 2).float() * (1 / 255))
-        parallax, spread = predictions[0][:, 0], predictions[0][:, 1]
-        embedding = torch.cat([features.mean(dim=(2, 3)).float() for features in maps], dim=1)
-        deviation = self.error.deviation(spread)
-        if self.familiarity is not None and self.error.growth:
-            relative_novelty = self.familiarity.novelty(embedding, embedding.new_tensor) / self.familiarity.usual
-            widening = relative_novelty.clamp(min=1) ** self.error.growth
-            deviation = deviation * widening[:, None, None]
+        image = image.permute(0, 3, 1, 2).float() * (1 / 255)
+        predictions, maps = self.network(image)
+        parallax, deviation = predictions[0][:, 0], self.error.deviation(predictions[0][:, 1])
+        if isinstance(self.familiarity, FeatureDistribution):
+            embedding = torch.cat([features.mean(dim=(2, 3)).float() for features in maps], dim=1)
+        else:
+            embedding = appearance(image)
+        if self.familiarity is not None:
+            novelty = self.familiarity.novelty(embedding, embedding.new_tensor)[:, None, None]
+            deviation = deviation * self.error.widening(novelty / self.familiarity.usual)
+            deviation = deviation.maximum(self.error.least_deviation(novelty * self.familiarity.limit))
         return parallax, deviation, embedding

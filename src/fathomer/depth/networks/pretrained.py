@@ -22,6 +22,17 @@ def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
     return transformers.Dinov2Model(transformers.Dinov2Config.from_dict(stored_config))
 
 
+def patch_features(dinov2: Any, image: Tensor, grid: tuple[int, int], layers: Sequence[int]) -> list[Tensor]:
+    """For a B x 3 x H x W image in 0 to 1, each layer's patch tokens as a map of `grid` rows and columns."""
+    patch = dinov2.config.patch_size
+    resized = functional.interpolate(image, (grid[0] * patch, grid[1] * patch), mode="bilinear")
+    mean = image.new_tensor(_IMAGENET_MEAN)[:, None, None]
+    deviation = image.new_tensor(_IMAGENET_DEVIATION)[:, None, None]
+    states = dinov2.eval()((resized - mean) / deviation, output_hidden_states=True).hidden_states
+    tokens = [dinov2.layernorm(states[layer])[:, 1:] for layer in layers]  # 0 is the class token
+    return [of_layer.unflatten(1, grid).permute(0, 3, 1, 2) for of_layer in tokens]
+
+
 class PretrainedFeatures(nn.Module):
     """Projects DINOv2's patch features onto each of the encoder's coarse maps."""
 
@@ -30,6 +41,8 @@ class PretrainedFeatures(nn.Module):
         self.dinov2 = dinov2.requires_grad_(False)
         channels = 2 * dinov2.config.hidden_size  # of two layers' features
         self.project = nn.ModuleList(nn.Conv2d(channels, width, kernel_size=1) for width in widths[1:])
+        for weight in self.project.parameters():  # so that they begin by leaving a pretrained encoder's maps alone
+            nn.init.zeros_(weight)
 
     def stored_config(self) -> dict[str, Any]:
         """What rebuilds the architecture without the hub. The name is left out, since it may be a private path."""
@@ -50,11 +63,5 @@ class PretrainedFeatures(nn.Module):
         height, width = int(image.shape[2]), int(image.shape[3])
         rows = round((_TOKENS * height / width) ** 0.5)
         columns = round(_TOKENS / rows)
-        patch = self.dinov2.config.patch_size
-        resized = functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
-        mean = image.new_tensor(_IMAGENET_MEAN)[:, None, None]
-        deviation = image.new_tensor(_IMAGENET_DEVIATION)[:, None, None]
-        layers = self.dinov2.eval()((resized - mean) / deviation, output_hidden_states=True).hidden_states
-        chosen = layers[2 * len(layers) // 3], layers[-1]
-        tokens = torch.cat([self.dinov2.layernorm(layer)[:, 1:] for layer in chosen], dim=2)  # 0 is the class token
-        return tokens.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+        depth = self.dinov2.config.num_hidden_layers + 1
+        return torch.cat(patch_features(self.dinov2, image, (rows, columns), layers=[2 * depth // 3, -1]), dim=1)

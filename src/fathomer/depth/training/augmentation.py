@@ -2,10 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fathomer.depth.config import AugmentationSettings
-from fathomer.nn.affine import affine_grid, inverted, magnification, random_affines, resample
+from fathomer.depth.training.guided_loss import Targets
+from fathomer.nn.affine import magnification, random_affines, resample
 
 # The columns of the noise that each change uses. The first of each decides whether the change is made.
 _FLIP = 0
@@ -38,30 +38,15 @@ def jitter_colour(images: Tensor, noise: Tensor, settings: AugmentationSettings)
     return images.mul_(gains).clamp_(max=1)
 
 
-class Warp:
-    """A random shift, turn and zoom of the network's input, undone on its output.
+def warp(images: Tensor, targets: Targets, noise: Tensor, settings: AugmentationSettings) -> tuple[Tensor, Targets]:
+    """Shift, turn and zoom some of B x 3 x H x W images, with their targets.
 
-    Only the input moves, so the loss still compares the rectified pair. Zooming in is what moving nearer
-    looks like, so the network must answer with as much more parallax: the metric scale stays true.
+    Zooming in is what moving nearer looks like, so the target has as much more parallax: the metric scale stays true.
+    The picture is mirrored beyond its edge, since a black margin would give the zoom away.
     """
-
-    def __init__(self, noise: Tensor, settings: AugmentationSettings, aspect: float) -> None:
-        chosen = noise[:, _WARP] < settings.warp
-        no_change = 0.5
-        self.affines = random_affines(torch.where(chosen, noise[:, _AFFINE], no_change), settings, aspect=aspect)
-
-    def apply(self, images: Tensor) -> Tensor:
-        """What the network sees."""
-        return resample(images, self.affines)
-
-    def undo(self, prediction: Tensor) -> tuple[Tensor, Tensor]:
-        """The parallax and spread in the source's pixels and scale, and where the network saw the source."""
-        height, width = prediction.shape[2:]
-        grid = affine_grid(inverted(self.affines), height, width)
-        seen = (grid[..., 0].abs() < 1) & (grid[..., 1].abs() < 1)
-        # Clamping to the outermost pixels' centres stands in for border padding, which MPS lacks.
-        outermost = 1 - 1 / grid.new_tensor([width, height])
-        moved = functional.grid_sample(prediction, grid.clamp(-outermost, outermost), align_corners=False)
-        zoom = magnification(self.affines)
-        factors = torch.stack([1 / zoom, torch.ones_like(zoom)], dim=1)  # the spread is relative, so it stays
-        return moved * factors[..., None, None], seen[:, None]
+    chosen, no_change = noise[:, _WARP] < settings.warp, 0.5
+    aspect = images.shape[3] / images.shape[2]
+    affines = random_affines(torch.where(chosen, noise[:, _AFFINE], no_change), settings, aspect=aspect)
+    log_parallax = resample(targets.log_parallax, affines, padding="reflection")
+    log_parallax += magnification(affines).log()[:, None, None, None]
+    return resample(images, affines, padding="reflection"), Targets(log_parallax, resample(targets.weight, affines))

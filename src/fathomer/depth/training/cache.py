@@ -10,21 +10,19 @@ import cv2
 import numpy as np
 from filelock import FileLock
 
-from fathomer.core.arrays import Array, Size
+from fathomer.core.arrays import Array, Size, size_of
 from fathomer.core.concurrency import threaded_map
 from fathomer.core.progress import tracked
 from fathomer.depth.data.clip import Clip, Pair
 from fathomer.depth.details import Scale
-from fathomer.depth.matching import checked_sgbm, is_dark
+from fathomer.depth.two_eyes.matcher import match_eyes, working_size
+from fathomer.depth.two_eyes.settings import bundled_settings
 from fathomer.io.files import output_folder, replacing
 from fathomer.io.images import resize
 
-CONTRAST_STEPS = 40  # of an int8, to one deviation of a pixel's neighbourhood
-_VERSION = 1  # of what a record holds
-_HIGHLIGHT_LEVEL = 235  # in all three channels
-_MARGIN = np.ones((5, 5), np.uint8)  # around dark pixels and highlights
-_DETAIL_SIGMA_PX, _SPREAD_SIGMA_PX = 2, 3
-_NOISE_VARIANCE = 2  # in grey levels squared, so that a flat area's noise is not raised to full contrast
+_VERSION = 2  # of what a record holds
+_LEAST_MATCHED_SHARE = 0.03  # of the picture; with less, as in smoke, the filled-in rest is only a guess
+_LARGEST_DEVIATION = 10.0  # relative, and well within a float16
 
 
 @dataclass(frozen=True)
@@ -32,56 +30,51 @@ class Preparation:
     """How one clip's pairs become records."""
 
     size: Size  # of the images; the other maps have half of it
-    matching_size: Size | None  # at which SGBM runs; None makes no hints
-    search: tuple[float, float]  # disparity, as a share of the width
+    with_hints: bool
     reference_baseline_mm: float | None
 
     @property
     def record(self) -> np.dtype:
-        """Each field holds the left and the right eye."""
+        """Each field but the position holds the left and the right eye."""
         width, height = self.size
-        fields: list[tuple[str, str, tuple[int, ...]]] = [("images", "u1", (2, height, width, 3))]
-        if self.matching_size is not None:
+        fields: list[tuple[str, str, tuple[int, ...]]] = [
+            ("position", "<i8", ()),
+            ("images", "u1", (2, height, width, 3)),
+        ]
+        if self.with_hints:
             half_size_maps = 2, height // 2, width // 2
             fields += [
-                ("hints", "<f2", half_size_maps),  # SGBM's parallax, and 0 where it has none
-                ("contrast", "i1", half_size_maps),
-                ("usable", "u1", half_size_maps),  # 1 away from dark borders and highlights
+                ("hints", "<f2", half_size_maps),  # the parallax from both eyes, and 0 outside the picture
+                ("deviations", "<f2", half_size_maps),  # one standard deviation of a hint, as a share of it
+                ("matched", "?", half_size_maps),  # found in both eyes; other hints are filled from around them
             ]
         return np.dtype(fields)
 
     def prepare(self, clip: Clip, pair: Pair) -> Array:
         """One record."""
         record = np.zeros((), self.record)
-        left, right = clip.rectified(pair, self.matching_size or self.size)
-        record["images"] = [resize(left, self.size), resize(right, self.size)]
-        if self.matching_size is None:
-            return record
-        width = self.matching_size[0]
-        scale = Scale.of(clip.calibration, self.reference_baseline_mm, width)
-        disparities = checked_sgbm(left, right, self.search[0] * width, self.search[1] * width)
-        for eye, disparity in enumerate(disparities):
-            for name, values in self._half_size_maps(record["images"][eye], scale.parallax(disparity)).items():
-                record[name][eye] = values
+        record["position"], record["images"] = pair.position, clip.rectified(pair, self.size)
+        if self.with_hints:
+            left, right = clip.rectified(pair, working_size(clip.size, bundled_settings()))
+            scale = Scale.of(clip.calibration, self.reference_baseline_mm, size_of(left)[0])
+            of_left = self._hints(left, right, scale)
+            of_mirrored_right = self._hints(cv2.flip(right, 1), cv2.flip(left, 1), scale)
+            for name in of_left:
+                record[name] = of_left[name], of_mirrored_right[name][:, ::-1]
         return record
 
-    def _half_size_maps(self, image: Array, parallax: Array) -> dict[str, Array]:
-        half_size = self.size[0] // 2, self.size[1] // 2
-        dark = cv2.dilate(is_dark(image), _MARGIN)
-        highlights = cv2.dilate(cv2.inRange(image, (_HIGHLIGHT_LEVEL,) * 3, (255,) * 3), _MARGIN)
-        hints = np.nan_to_num(resize(parallax, half_size)).clip(min=0)
+    def _hints(self, left: Array, right: Array, scale: Scale) -> dict[str, Array]:
+        match, half_size = match_eyes(left, right, bundled_settings()), (self.size[0] // 2, self.size[1] // 2)
+        parallax = resize(scale.parallax(match.disparity), half_size)
+        deviation = resize(match.deviation / scale.gain_px, half_size) / parallax.clip(min=1e-6)
+        known = (resize(match.picture.astype(np.float32), half_size) > 0.99) & (parallax > 0)
+        if match.matched_share < _LEAST_MATCHED_SHARE:
+            known[:] = False
         return {
-            "hints": np.where(resize(dark, half_size) == 0, hints, 0),
-            "contrast": _local_contrast(resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), half_size)),
-            "usable": resize(dark | highlights, half_size) == 0,
+            "hints": np.where(known, parallax, 0),
+            "deviations": deviation.clip(max=_LARGEST_DEVIATION),
+            "matched": known & (resize(match.matched.astype(np.float32), half_size) > 0.5),
         }
-
-
-def _local_contrast(grey: Array) -> Array:
-    """Each pixel against its neighbourhood's mean and spread, which is blind to the eye's gain and offset."""
-    detail = grey - cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigmaX=_DETAIL_SIGMA_PX)
-    variance = cv2.GaussianBlur(detail * detail, (0, 0), sigmaX=_SPREAD_SIGMA_PX)
-    return np.clip(CONTRAST_STEPS * detail / np.sqrt(variance + _NOISE_VARIANCE), -127, 127)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.core.concurrency import batched
 from fathomer.depth.details import Scale
 from fathomer.depth.training.cache import CachedPairs
 from fathomer.io.frames import spread
@@ -15,11 +17,17 @@ Indices = Sequence[int] | Array
 _SPARSE_STEP = 3
 _SUMMARISED_PAIRS = 24  # enough for a median
 _VARIATION_STEP = 4  # between the pixels whose variation is measured
+_PAIRS_AT_ONCE = 8
 
 
 def sparse(maps: Array) -> Array:
     """The pixels of N x H x W maps that validation looks at."""
     return maps[:, ::_SPARSE_STEP, ::_SPARSE_STEP]
+
+
+def matched_hints(records: dict[str, Array]) -> Array:
+    """N x H x W: the left eye's parallax where both eyes matched, and 0 elsewhere."""
+    return np.where(records["matched"][:, 0], records["hints"][:, 0], 0).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -33,46 +41,66 @@ class ClipExamples:
 
 @dataclass(frozen=True)
 class Examples:
-    """The examples of all clips, numbered in a row."""
+    """Some of the cached pairs of several clips."""
 
     clips: Sequence[ClipExamples]
+    places: Array  # N x 2: each example's clip, and its record there
+
+    @classmethod
+    def of(cls, clips: Sequence[ClipExamples]) -> Self:
+        """All the pairs, in a row."""
+        places = [(number, record) for number, clip in enumerate(clips) for record in range(clip.pairs.count)]
+        return cls(clips, np.array(places, int).reshape(-1, 2))
 
     def __len__(self) -> int:
-        return sum(clip.pairs.count for clip in self.clips)
+        return len(self.places)
+
+    def chosen(self, indices: Indices) -> "Examples":
+        """These examples, in this order."""
+        return Examples(self.clips, self.places[indices])
 
     @property
     def fields(self) -> tuple[str, ...]:
         """The names of what `read` gives. Each holds both eyes."""
-        return self.clips[0].pairs.record.names or ()
+        return tuple(name for name in self.clips[0].pairs.record.names or () if name != "position")
 
     def read(self, indices: Indices) -> dict[str, Array]:
         """Each field of these examples' records, stacked."""
-        records = [clip.pairs.read(position) for clip, position in self._locate(indices)]
+        records = [self.clips[clip].pairs.read(record) for clip, record in self.places[list(indices)]]
         return {name: np.stack([record[name] for record in records]) for name in self.fields}
+
+    def positions_in(self, clip: int) -> list[int]:
+        """Where in its footage each example from this clip is."""
+        pairs = self.clips[clip].pairs
+        return [int(pairs.read(record)["position"]) for record in self.places[self.places[:, 0] == clip, 1]]
 
     def scales(self, indices: Indices) -> Array:
         """N x 2: the gain and the offset from parallax to disparity as a share of the width."""
-        return np.array([(clip.scale.gain_px, clip.scale.offset_px) for clip, _ in self._locate(indices)], np.float32)
+        scales = [self.clips[clip].scale for clip in self.places[list(indices), 0]]
+        return np.array([(scale.gain_px, scale.offset_px) for scale in scales], np.float32)
 
     def depth_times_parallax_mm(self) -> Array | None:
         """For each example, what its parallax divides to give depth. None without a calibration."""
-        products = [clip.depth_times_parallax_mm for clip, _ in self._locate(range(len(self)))]
+        products = [self.clips[clip].depth_times_parallax_mm for clip in self.places[:, 0]]
         return None if None in products else np.array(products)
 
-    def _locate(self, indices: Indices) -> list[tuple[ClipExamples, int]]:
-        """Each example's clip, and its position there."""
-        starts = np.cumsum([0] + [clip.pairs.count for clip in self.clips])
-        numbers = np.searchsorted(starts, indices, side="right") - 1
-        return [(self.clips[n], int(index - starts[n])) for n, index in zip(numbers, indices, strict=True)]
+    def appearances(self) -> Array:
+        """N x D, of the left eyes."""
+        import torch
+
+        from fathomer.depth.networks.appearance import appearance
+        from fathomer.depth.training.augmentation import as_float
+
+        lefts = (self.read(chunk)["images"][:, 0] for chunk in batched(range(len(self)), _PAIRS_AT_ONCE))
+        return np.concatenate([appearance(as_float(torch.from_numpy(images))).numpy() for images in lefts])
 
     def have_hints(self) -> bool:
-        """Whether SGBM matched any of the pixels that validation looks at."""
-        return any(sparse(self.read([index])["hints"][:, 0]).any() for index in range(len(self)))
+        """Whether both eyes matched any of the pixels that validation looks at."""
+        return any(sparse(matched_hints(self.read([index]))).any() for index in range(len(self)))
 
     def sampled_hints(self) -> np.ma.MaskedArray:
-        """N x H x W: the left eye's hints in pairs from all over the footage, masked where there is none."""
-        hints = self.read(spread(range(len(self)), _SUMMARISED_PAIRS))["hints"][:, 0]
-        return np.ma.masked_equal(hints.astype(np.float32), 0)
+        """N x H x W: the left eye's matched hints in pairs from all over the footage, masked where there is none."""
+        return np.ma.masked_equal(matched_hints(self.read(spread(range(len(self)), _SUMMARISED_PAIRS))), 0)
 
     def variation(self) -> float:
         """The median relative difference of a pixel's hint from that pixel's median over the footage."""

@@ -1,65 +1,65 @@
-"""The default recipe's loss: stereo-matching hints, masked view synthesis, and the expected error."""
+"""The default recipe's loss: the depth from both eyes, weighted by how sure it is, and the expected error."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fathomer.depth.config import LossSettings
-from fathomer.depth.training.view_synthesis import disparity_share, edge_aware_smoothness, warp
 
+_SURE_DEVIATION = 0.04  # a hint that is surer than this counts in full, and others by the inverse of their deviation
+_LEAST_COVER = 0.05  # of a frame; one with fewer sure hints counts for less
+_SLOPE_STEPS = {1: 0.5, 4: 0.25}  # pixels between those that are compared, and the weight of each
 _UNCERTAINTY_WEIGHT = 0.01  # small, so that learning the error takes little from learning the depth
 
 
-@dataclass(frozen=True)
-class Targets:
-    """What a batch's predictions are held against. All maps have the predictions' resolution."""
+class Targets(NamedTuple):
+    """B x 1 x H x W maps, at the predictions' resolution."""
 
-    hint: Tensor  # B x 1 x H x W: SGBM's parallax, and 0 where it has none
-    appearance: Tensor  # B x 2 x H x W: what is compared between the left and the right eye
-    usable: Tensor  # B x 2 x H x W: 1 where it may be compared, away from borders and highlights
-    scale: Tensor  # B x 2: the gain and offset from parallax to disparity as a share of the width
+    log_parallax: Tensor
+    weight: Tensor  # from 0, where there is no hint, to 1
+
+    @classmethod
+    def of(cls, hints: Tensor, deviations: Tensor) -> "Targets":
+        """From the cache's maps."""
+        weight = (hints > 0) * (1 + (deviations / _SURE_DEVIATION).square()).rsqrt()
+        # Resampling mixes a pixel with its neighbours, so those without a hint take a harmless value.
+        logarithms = hints.clamp(min=1e-6).log()
+        return cls(logarithms.where(hints > 0, _mean(logarithms, weight, least_cover=0)), weight)
 
 
-def guided_losses(prediction: Tensor, seen: Tensor, targets: Targets, weights: LossSettings) -> dict[str, Tensor]:
-    """`prediction` is B x 2 x H x W parallax and spread, and `seen` marks the pixels that the network saw."""
+def guided_losses(prediction: Tensor, targets: Targets, weights: LossSettings) -> dict[str, Tensor]:
+    """`prediction` is B x 2 x H x W parallax and spread.
+
+    The error in a frame's overall distance is counted apart from the error in its shape. On a new scene the first is
+    the larger by far, and in one sum it would drown the second.
+    """
     parallax, spread = prediction.split(1, dim=1)
-    log_parallax = parallax.log()
-    has_hint = seen & (targets.hint > 0)
-    error = (log_parallax - targets.hint.clamp(min=1e-6).log()).abs()
-    laplace_nll = error.detach() / spread + spread.log()
-    terms = {"uncertainty": _UNCERTAINTY_WEIGHT * _masked_mean(laplace_nll, has_hint)}
-    if weights.hints:
-        terms["hints"] = weights.hints * _masked_mean(error, has_hint)
-    left, right = targets.appearance.split(1, dim=1)
-    if weights.reconstruction:
-        shift = -disparity_share(parallax, targets.scale)
-        counted = seen & _comparable(targets.usable, shift) if weights.masks else seen
-        terms["reconstruction"] = weights.reconstruction * _masked_mean((warp(right, shift) - left).abs(), counted)
-    if weights.smoothness:
-        terms["smoothness"] = weights.smoothness * edge_aware_smoothness(log_parallax, left)
-    return terms
+    error, weight = parallax.log() - targets.log_parallax, targets.weight
+    offset = _mean(error, weight)
+    shape_error = (error - offset).abs()
+    laplace_nll = shape_error.detach() / spread + spread.log()
+    terms = {
+        "distance": weights.distance * offset.abs(),
+        "shape": weights.hints * _mean(shape_error, weight),
+        "slopes": weights.slopes * _slope_error(error, weight),
+        "uncertainty": _UNCERTAINTY_WEIGHT * _mean(laplace_nll, weight),
+    }
+    return {name: term.mean() for name, term in terms.items()}
 
 
-def _masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """The mean of each example's masked mean, which is the same however a batch is split among processes."""
+def _slope_error(error: Tensor, weight: Tensor) -> Tensor:
+    """How much the error changes between nearby pixels, which is what spikes, blocks and soft edges show in."""
+    total = error.new_zeros(())
+    for step, share in _SLOPE_STEPS.items():
+        errors, weights = error[..., ::step, ::step], weight[..., ::step, ::step]
+        across = _mean(errors.diff(dim=3).abs(), weights[..., 1:] * weights[..., :-1])
+        down = _mean(errors.diff(dim=2).abs(), weights[..., 1:, :] * weights[..., :-1, :])
+        total = total + share * (across + down)
+    return total
+
+
+def _mean(values: Tensor, weight: Tensor, least_cover: float = _LEAST_COVER) -> Tensor:
+    """Each example's own weighted mean, so that a loss is the same however a batch is split among processes."""
     pixels = (1, 2, 3)
-    return ((values * mask).sum(dim=pixels) / mask.sum(dim=pixels).clamp(min=1)).mean()
-
-
-@torch.no_grad()
-def _comparable(usable: Tensor, shift: Tensor) -> Tensor:
-    """The left pixels that are usable themselves, and whose match is both usable and visible."""
-    usable_left, usable_right = usable.split(1, dim=1)
-    match_is_usable = warp(usable_right, shift) > 0.99  # both pixels that it lies between
-    return (usable_left > 0) & match_is_usable & _visible(shift)
-
-
-def _visible(shift: Tensor) -> Tensor:
-    """Where the right eye sees the left pixel: in its frame, and not behind something further right."""
-    width = shift.shape[3]
-    match_x = torch.arange(width, device=shift.device) + shift * width
-    leftmost_from_here = match_x.flip(3).cummin(dim=3).values.flip(3)
-    leftmost_after = functional.pad(leftmost_from_here[..., 1:], (0, 1), value=width)
-    return (match_x >= 0) & (match_x < leftmost_after + 1)
+    cover = weight.mean(dim=pixels, keepdim=True).clamp(min=least_cover + 1e-9)
+    return (values * weight).mean(dim=pixels, keepdim=True) / cover

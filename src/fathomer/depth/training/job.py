@@ -1,7 +1,5 @@
 """What all depth recipes share: their examples, their validation, and what their models store."""
 
-from abc import abstractmethod
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,10 +9,13 @@ from fathomer.core.arrays import Array
 from fathomer.core.concurrency import batched
 from fathomer.depth.config import DepthConfig
 from fathomer.depth.details import GRAPH, ErrorModel
+from fathomer.depth.known_views import KnownViews, distances
 from fathomer.depth.networks.network import DepthGraph, DepthNetwork
 from fathomer.depth.training.augmentation import flip_eyes
 from fathomer.depth.training.dataset import Dataset
-from fathomer.depth.training.examples import sparse
+from fathomer.depth.training.examples import Indices, matched_hints, sparse
+from fathomer.depth.training.scenes import distinct_views
+from fathomer.depth.training.uncertainty import Residuals, fit_error_model
 from fathomer.depth.training.verdict import HeldOutErrors, relative_errors
 from fathomer.io.frames import spread
 from fathomer.io.images import resize
@@ -23,23 +24,20 @@ from fathomer.reports.colour_maps import colourise
 from fathomer.reports.page import Report
 from fathomer.reports.pictures import captioned, grid
 from fathomer.runtime.graphs import GraphSpec, count_flops
-from fathomer.runtime.out_of_distribution import FeatureDistribution
-from fathomer.training.job import Batch, Job, Position, Product, Verdict
+from fathomer.training.job import REFITTED, Batch, Job, Position, Product, Verdict
 
 _CPU = torch.device("cpu")
 _UNCALIBRATED = ErrorModel(gain=1.0)  # passes the network's own spread through
 _COLLAPSED_ERROR = 0.9  # a median relative error that no working network has
 _SETTLING_STEPS = 100  # before which no error counts as a collapse
-# The training frames' features are summarised from as many frames as this arithmetic allows, within these limits.
-_FEATURE_FLOPS, _FEWEST_FEATURE_FRAMES, _MOST_FEATURE_FRAMES = 2e11, 4, 40
-_NOVELTY_ROOM = 2.5  # a frame is unfamiliar from this many times as far out as most held-out frames
 _FRAMES_SHOWN = 3
 
 
 class DepthJob(Job):
-    """Validation compares with SGBM on held-out pairs, which is a proxy for the truth. A subclass gives the losses."""
+    """Validation compares with both eyes on held-out scenes, a proxy for the truth. A subclass gives the losses."""
 
     network: DepthNetwork
+    predicts_spread = False  # in its second channel
     metric_names = {  # noqa: RUF012
         "loss": "Mean relative difference from both eyes (a share; lower is better)",
         "median_error": "Median relative difference from both eyes (a share; lower is better)",
@@ -48,22 +46,20 @@ class DepthJob(Job):
     def __init__(self, network: DepthNetwork, config: DepthConfig, dataset: Dataset) -> None:
         super().__init__()
         self.network, self.config, self.dataset = network, config, dataset
-        self.examples, self.validation_examples = len(dataset.training), len(dataset.validation)
+        self.examples, self.validation_examples = dataset.training_count, len(dataset.validation)
+        self.held_out_examples = len(dataset.examples) - dataset.training_count
         self.summary = dataset.summary
         self.augmentation = config.augmentation
+        self.validation_views = dataset.validation.appearances()
 
-    @abstractmethod
-    def error_model(self, log_errors: Array, spreads: Array) -> ErrorModel:
-        """The error bars, from the held-out pixels' errors and the second channel of their predictions."""
-
-    def load(self, indices: Array) -> Batch:
-        records = self.dataset.training.read(indices) | {"scale": self.dataset.training.scales(indices)}
+    def load(self, indices: Indices) -> Batch:
+        records = self.dataset.examples.read(indices) | {"scale": self.dataset.examples.scales(indices)}
         return {name: torch.from_numpy(values) for name, values in records.items()}
 
     def batch(self, indices: Array, noise: Tensor) -> Batch:
         """The eyes are flipped here, on the CPU, because choosing examples on a GPU would make it wait."""
         batch = super().batch(indices, noise)
-        for name in self.dataset.training.fields:
+        for name in self.dataset.examples.fields:
             batch[name] = flip_eyes(batch[name], noise, self.augmentation)
         return batch
 
@@ -71,9 +67,9 @@ class DepthJob(Job):
         chunks = []
         for chunk in batched(indices, self.config.training.batch_size):
             records = self.dataset.validation.read(chunk)
-            parallax, spreads, embedding = _predict(network, records["images"], device)
-            maps = {"parallax": parallax, "spread": spreads, "hint": records["hints"][:, 0].astype(np.float32)}
-            chunks.append({name: sparse(values) for name, values in maps.items()} | {"embedding": embedding})
+            parallax, spreads = _predict(network, records["images"], device)
+            maps = {"parallax": parallax, "spread": spreads, "hint": matched_hints(records)}
+            chunks.append({name: sparse(values) for name, values in maps.items()})
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
     def score(self, measured: dict[str, Array]) -> dict[str, float]:
@@ -82,26 +78,21 @@ class DepthJob(Job):
 
     def collapse(self, metrics: dict[str, float], position: Position) -> str | None:
         if position.step >= _SETTLING_STEPS and metrics["median_error"] > _COLLAPSED_ERROR:
-            return f"the disparity collapsed ({metrics['median_error']:.0%} off SGBM at step {position.step})"
+            return f"the disparity collapsed ({metrics['median_error']:.0%} off both eyes at step {position.step})"
         return None
 
     def product(self, network: nn.Module, measured: dict[str, Array]) -> Product:
         assert isinstance(network, DepthNetwork)
-        has_hint = measured["hint"] > 0
-        log_errors = np.log(measured["parallax"][has_hint] / measured["hint"][has_hint])
-        error = self.error_model(log_errors, measured["spread"][has_hint])
+        error, known = self._calibrate(measured)
         width, height = self.dataset.details.input_size
         example = torch.zeros(1, height, width, 3, dtype=torch.uint8)
-        flops = count_flops(DepthGraph(network, error), example)
-        trained_on = self._training_embeddings(network, flops)
-        distribution = FeatureDistribution.fit(trained_on, measured["embedding"], room=_NOVELTY_ROOM)
+        graph = DepthGraph(network, error, known)
         learned = {
             "error": error,
-            "familiarity": distribution,
-            "flops": flops,
+            "familiarity": known,
+            "flops": count_flops(graph, example),
             "pretrained_config": network.pretrained.stored_config() if network.pretrained else None,
         }
-        graph = DepthGraph(network, error, distribution)
         return Product(
             graphs={GRAPH: GraphSpec(graph, {"image": example}, ("parallax", "relative_deviation", "embedding"))},
             wirings=wirings_of(network),
@@ -109,27 +100,47 @@ class DepthJob(Job):
             samples=self.dataset.validation.read([0])["images"][0],
         )
 
-    def _training_embeddings(self, network: nn.Module, flops_a_frame: int) -> Array:
-        count = int(np.clip(_FEATURE_FLOPS / flops_a_frame, _FEWEST_FEATURE_FRAMES, _MOST_FEATURE_FRAMES))
-        embeddings = []
-        for chunk in batched(spread(range(self.examples), count), _FEWEST_FEATURE_FRAMES):
-            _, _, embedding = _predict(network, self.dataset.training.read(chunk)["images"], _CPU)
-            embeddings.append(embedding)
-        return np.concatenate(embeddings)
+    def _calibrate(self, measured: dict[str, Array]) -> tuple[ErrorModel, KnownViews]:
+        """The error bars, and the views from which they widen."""
+        was_refitted = REFITTED + "parallax" in measured
+        tested_at = self._held_out_distances()
+        known = KnownViews.fit(self.dataset.seen_views(with_held_out=was_refitted), tested_at)
+        relative_novelty = tested_at / (known.usual * known.limit)
+        held_out = self._residuals(measured, "", relative_novelty)
+        trained_on = self._residuals(measured, REFITTED, relative_novelty) if was_refitted else None
+        return fit_error_model(held_out, trained_on, distinct_views(self.validation_views)), known
+
+    def _held_out_distances(self) -> Array:
+        return distances(self.validation_views, self.dataset.seen_views(with_held_out=False))
+
+    def _residuals(self, measured: dict[str, Array], prefix: str, relative_novelty: Array) -> Residuals:
+        has_hint = measured["hint"] > 0
+        return Residuals(
+            log_errors=np.log(measured[prefix + "parallax"][has_hint] / measured["hint"][has_hint]),
+            spreads=measured[prefix + "spread"][has_hint] if self.predicts_spread else None,
+            relative_novelty=np.broadcast_to(relative_novelty[:, None, None], has_hint.shape)[has_hint],
+        )
+
+    def _held_out_errors(self, measured: dict[str, Array]) -> HeldOutErrors:
+        return HeldOutErrors.of(
+            measured, self.dataset, distinct_views(self.validation_views), self._held_out_distances()
+        )
 
     def verdict(self, measured: dict[str, Array]) -> Verdict:
-        return HeldOutErrors.of(measured["parallax"], measured["hint"], self.dataset).verdict()
+        return self._held_out_errors(measured).verdict()
 
     def illustrate(self, report: Report, network: nn.Module, measured: dict[str, Array]) -> None:
-        report.tables(HeldOutErrors.of(measured["parallax"], measured["hint"], self.dataset).table())
-        records = self.dataset.validation.read(spread(range(self.validation_examples), _FRAMES_SHOWN))
-        parallax, _, _ = _predict(network, records["images"], _CPU)
-        panels = []
-        for eyes, predicted, hints in zip(records["images"], parallax, records["hints"][:, 0], strict=True):
+        """The pictures are of what was measured, since the network may have trained on these frames since."""
+        report.tables(self._held_out_errors(measured).table())
+        shown = spread(range(self.validation_examples), _FRAMES_SHOWN)
+        records, panels = self.dataset.validation.read(shown), []
+        for eyes, predicted, hints in zip(
+            records["images"], measured["parallax"][shown], matched_hints(records), strict=True
+        ):
             panels += [
                 captioned(eyes[0], "held-out frame"),
-                captioned(self._coloured(predicted), "model, from the left eye"),
-                captioned(self._coloured(np.where(hints > 0, hints, np.nan)), "SGBM, from both"),
+                captioned(self._coloured(predicted), "from one eye, while held out"),
+                captioned(self._coloured(np.where(hints > 0, hints, np.nan)), "from both eyes"),
             ]
         report.picture("Disparity", grid(panels, 3))
 
@@ -142,9 +153,9 @@ class DepthJob(Job):
 
 
 def _predict(network: nn.Module, pairs: Array, device: torch.device) -> list[Array]:
-    """For the left eyes of B x 2 x H x W x 3 pairs: parallax and spread at half size, and the embedding."""
+    """For the left eyes of B x 2 x H x W x 3 pairs: parallax and spread at half size."""
     assert isinstance(network, DepthNetwork)
-    parallax, spreads, embedding = DepthGraph(network, _UNCALIBRATED)(torch.from_numpy(pairs[:, 0]).to(device))
+    parallax, spreads, _ = DepthGraph(network, _UNCALIBRATED)(torch.from_numpy(pairs[:, 0]).to(device))
     half_size = pairs.shape[2] // 2, pairs.shape[3] // 2
     maps = functional.interpolate(torch.stack([parallax, spreads], dim=1), half_size, mode="bilinear")
-    return [values.float().cpu().numpy() for values in (maps[:, 0], maps[:, 1], embedding)]
+    return [values.float().cpu().numpy() for values in (maps[:, 0], maps[:, 1])]

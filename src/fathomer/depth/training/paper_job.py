@@ -2,22 +2,19 @@
 
 from torch import Tensor
 
-from fathomer.core.arrays import Array
 from fathomer.depth.config import DepthConfig
-from fathomer.depth.details import ErrorModel
 from fathomer.depth.networks.discriminator import Discriminator
 from fathomer.depth.networks.network import DepthNetwork
 from fathomer.depth.training.augmentation import as_float, jitter_colour
 from fathomer.depth.training.dataset import Dataset
 from fathomer.depth.training.job import DepthJob
 from fathomer.depth.training.paper_loss import adversarial_losses, view_synthesis_losses
-from fathomer.depth.training.uncertainty import fit_error_model
 from fathomer.depth.training.view_synthesis import disparity_share
 from fathomer.training.job import Batch, Position, full_precision
 
 
 class PaperJob(DepthJob):
-    """The network predicts both eyes' parallax from the left image. SGBM only validates it."""
+    """The network predicts both eyes' parallax from the left image. The depth from both eyes only validates it."""
 
     def __init__(self, network: DepthNetwork, config: DepthConfig, dataset: Dataset) -> None:
         super().__init__(network, config, dataset)
@@ -37,10 +34,6 @@ class PaperJob(DepthJob):
             with_feature = feature_loss_is_on(self.config, position)
             terms |= adversarial_losses(self.discriminator, real, synthesised, weights, with_feature)
         return terms
-
-    def error_model(self, log_errors: Array, spreads: Array) -> ErrorModel:
-        """One error bar for all pixels, since this network predicts no spread."""
-        return fit_error_model(log_errors, spreads=None, frames=self.validation_examples)
 
 
 def feature_loss_is_on(config: DepthConfig, position: Position) -> bool:

@@ -24,7 +24,7 @@ _DEFAULT_MINUTES = 2
 
 @dataclass(frozen=True)
 class Pruning:
-    """A model before and after: its nodes, parameters, latency and held-out error against SGBM."""
+    """A model before and after: its nodes, parameters, latency and error against both eyes on the same pairs."""
 
     before: dict[str, float]
     after: dict[str, float]
@@ -74,7 +74,9 @@ def prune(
 
     training = chosen.as_group(DepthTrainOptions).updated(start_from=model)
     pruned = train_network(data, out, training, alter=measure_and_prune)
-    return Pruning(before, _figures(pruned, pruned.manifest.training["validation"]))
+    # A model that ended by training on its held-out pairs is compared with a pruned one that has done so too.
+    record = pruned.manifest.training
+    return Pruning(before, _figures(pruned, record.get("refitted", record["validation"])))
 
 
 def _validation_metrics(job: "DepthJob") -> dict[str, float]:

@@ -83,7 +83,7 @@ def _sources(data: PathLike | Sequence[PathLike], options: DepthTrainOptions, co
 
 def _require_parents_network(config: DepthConfig, parent: ModelFolder) -> None:
     """A stored model's graphs and encoder are used whatever the settings say, so other ones would be ignored."""
-    own, parents = config.network, DepthConfig.parse(parent.manifest.config, parent.path).network
+    own, parents = config.network, DepthConfig.stored(parent.manifest.config, parent.path).network
     same_encoder = name_to_store(own.pretrained or "") == name_to_store(parents.pretrained or "")
     if own.wiring != parents.wiring or not same_encoder:
         cause = "its wiring and its encoder cannot be changed"
@@ -94,8 +94,12 @@ def _job(run: Run[DepthConfig], dataset: Dataset) -> "DepthJob":
     from fathomer.depth.training.guided_job import GuidedJob
     from fathomer.depth.training.paper_job import PaperJob
 
-    jobs: dict[str, type[DepthJob]] = {"paper": PaperJob, "guided": GuidedJob}
-    return jobs[run.config.recipe](_network(run, dataset), run.config, dataset)
+    if run.config.recipe == "paper":
+        return PaperJob(_network(run, dataset), run.config, dataset)
+    job = GuidedJob(_network(run, dataset), run.config, dataset)
+    if run.parent is None and run.config.start == "bundled":
+        job.start_from_bundled_weights()
+    return job
 
 
 def _network(run: Run[DepthConfig], dataset: Dataset) -> "DepthNetwork":

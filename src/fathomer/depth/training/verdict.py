@@ -1,4 +1,4 @@
-"""Judging a model on its held-out pairs, beside guesses that never look at the picture."""
+"""Judging a model on its held-out scenes, beside guesses that never look at the picture."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,13 +6,15 @@ from typing import Self
 import numpy as np
 
 from fathomer.core.arrays import Array
+from fathomer.depth.known_views import SAME_VIEW
 from fathomer.depth.training.dataset import Dataset
 from fathomer.depth.training.examples import sparse
 from fathomer.reports.table import Table
 from fathomer.training.job import Verdict
 
+_MEDIAN_DEVIATIONS = 0.674  # the median size of a normal error
 _CLEARLY_BETTER = 0.9  # of a guess's error
-_FEWEST_TELLING_PAIRS = 8  # a frame's pixels err together, so a model beats a guess on a few frames by chance
+_FEWEST_TELLING_VIEWS = 8  # a frame's pixels err together, so a model beats a guess on a few views by chance
 
 
 def relative_errors(parallax: Array, hint: Array) -> Array:
@@ -27,7 +29,7 @@ def relative_errors(parallax: Array, hint: Array) -> Array:
 
 @dataclass(frozen=True)
 class Error:
-    """A median difference from SGBM."""
+    """A median difference from both eyes."""
 
     relative: float  # of parallax
     mm: float | None  # of depth, with a calibration
@@ -58,12 +60,16 @@ class HeldOutErrors:
     model: Error
     constant: Error
     fixed_map: Error | None  # the training pairs' median at each pixel, where they have hints
+    both_eyes: Error  # what their own error bars say
     pairs: int  # that have any hint
-    were_trained_on: bool
+    views: int  # how many of those are unlike each other
+    are_new: bool  # whether they are unlike what the network had been trained on
 
     @classmethod
-    def of(cls, parallax: Array, hint: Array, dataset: Dataset) -> Self:
-        """From the sparse N x H x W maps of validation."""
+    def of(cls, measured: dict[str, Array], dataset: Dataset, views: int, distances: Array) -> Self:
+        """From the sparse N x H x W maps of validation, and their frames' distances from the training frames."""
+        parallax, hint = measured["parallax"], measured["hint"]
+        deviations = sparse(dataset.validation.read(range(len(hint)))["deviations"][:, 0])
         products = dataset.validation.depth_times_parallax_mm()
 
         def error_of(guess: Array | float) -> Error:
@@ -77,26 +83,28 @@ class HeldOutErrors:
             model=error_of(parallax),
             constant=error_of(dataset.typical_parallax),
             fixed_map=fixed_map,
+            both_eyes=error_of(hint * (1 + _MEDIAN_DEVIATIONS * deviations)),
             pairs=int(np.count_nonzero(hint.any(axis=(1, 2)))),
-            were_trained_on=dataset.validates_on_training_pair,
+            views=views,
+            are_new=bool(np.median(distances) > SAME_VIEW),
         )
 
     def table(self) -> Table:
         """For the page."""
         errors = {"this model": self.model, "one constant depth": self.constant, "one fixed map": self.fixed_map}
+        errors["both eyes, by their own error bars"] = self.both_eyes
         return Table(
-            "Median error against both eyes' matching on held-out pairs (a proxy, not the truth; lower is better)",
+            "Median error against both eyes' matching on held-out scenes (a proxy, not the truth; lower is better)",
             ["", "depth, mm", "disparity, %"],
             [(name, error.mm, 100 * error.relative) for name, error in errors.items() if error is not None],
         )
 
     def verdict(self) -> Verdict:
         """The figures in a sentence, and what follows from them."""
-        if self.were_trained_on:
-            return Verdict("With one pair, nothing was held out, so the model's accuracy is unknown.", good=None)
+        pairs = "1 held-out pair" if self.pairs == 1 else f"{self.pairs} held-out pairs"
         figures = (
-            f"On {self.pairs} held-out {'pair' if self.pairs == 1 else 'pairs'}, the model is a median of {self.model} "
-            f"off what both eyes give, and one constant depth is {self.constant} off."
+            f"On {pairs}, the model was a median of {self.model} off what both eyes give, and one constant depth was "
+            f"{self.constant} off. Both eyes themselves are good to about {self.both_eyes}."
         )
         good, conclusion = self._conclusion()
         return Verdict(f"{figures} {conclusion}", good)
@@ -107,14 +115,19 @@ class HeldOutErrors:
                 "It is not clearly better than that constant, so do not rely on it. Train for longer on more varied "
                 "footage, or use both eyes with `fathomer depth stereo`."
             )
+        if not self.are_new:
+            return None, (
+                "It had trained on these pairs or on near copies, so its accuracy on other scenes is unknown. Test it "
+                "on other footage with `fathomer depth evaluate`."
+            )
         if self.fixed_map is not None and not self._beats(self.fixed_map):
             return None, (
-                f"One fixed map, whatever the picture, is {self.fixed_map} off, so this does not show that the model "
+                f"One fixed map, whatever the picture, was {self.fixed_map} off, so this does not show that the model "
                 "reads the scene. Train for longer, on footage in which the scene changes more."
             )
-        if self.pairs < _FEWEST_TELLING_PAIRS:
-            return None, "So few pairs cannot show which is better. Test it on other footage with `depth evaluate`."
-        return True, "These pairs are from the footage that it learned from, so expect more error on a new scene."
+        if self.views < _FEWEST_TELLING_VIEWS:
+            return None, "So few scenes cannot show which is better. Test it on others with `fathomer depth evaluate`."
+        return True, "These are whole scenes that it had not seen, so expect about this on others like them."
 
     def _beats(self, guess: Error) -> bool:
         return self.model.size < _CLEARLY_BETTER * guess.size
