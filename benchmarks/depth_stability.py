@@ -1,8 +1,7 @@
 """Whether default depth training finishes with every seed, and how far its first and last validations spread.
 
 Runs have a fixed number of steps, so that the figures do not depend on the machine's load. Each result is kept in the
---work folder, and the same command goes on where it was stopped. --running-averages shows the cause of the swings:
-it validates and freezes with BatchNorm's running averages, in place of statistics that are measured afresh.
+--work folder, and the same command goes on where it was stopped.
 """
 
 import argparse
@@ -17,9 +16,6 @@ import fathomer
 from fathomer.core.errors import TrainingError
 from fathomer.core.hardware import keep_freed_memory
 
-DEMO_STEPS = 1272  # about what the demo's 66 seconds buy on two idle cores
-OPENCAS_STEPS = 1024  # a little over a minute there
-
 
 def demo_footage(work):
     """The footage that `fathomer demo` simulates."""
@@ -29,24 +25,23 @@ def demo_footage(work):
     return folder
 
 
-def train_once(footage, work, steps, seed, running_averages):
-    """Whether the run finished, and the median relative error against SGBM at each validation."""
+def train_once(footage, work, steps, seed):
+    """Whether the run finished, and the median relative error against both eyes at each held-out validation."""
     options = {"steps": steps, "seed": seed, "cache": work / "cache", "overwrite": True}
-    if running_averages:
-        options["config"] = {"training": {"statistics_batches": 0}}
     try:
         fathomer.depth.train(footage, work / "model", **options)
     except TrainingError as error:
         return {"finished": False, "message": str(error)}
     with (work / "model" / "log.csv").open() as file:
-        return {"finished": True, "errors": [float(line["validation_median_error"]) for line in csv.DictReader(file)]}
+        errors = [line["validation_median_error"] for line in csv.DictReader(file)]
+    return {"finished": True, "errors": [float(error) for error in errors if error]}
 
 
-def result_of(name, footage, work, steps, seed, running_averages):
+def result_of(name, footage, work, steps, seed):
     """A run's result, from the work folder if it is there."""
-    file = work / f"{name}-{steps}-{seed}{'-running-averages' if running_averages else ''}.json"
+    file = work / f"{name}-{steps}-{seed}.json"
     if not file.exists():
-        file.write_text(json.dumps(train_once(footage, work, steps, seed, running_averages)))
+        file.write_text(json.dumps(train_once(footage, work, steps, seed)))
     return json.loads(file.read_text())
 
 
@@ -62,19 +57,19 @@ def main():
     parser.add_argument("--work", type=Path, required=True, help="a folder for the footage, the cache and the results")
     parser.add_argument("--demo-seeds", type=int, default=30)
     parser.add_argument("--opencas-seeds", type=int, default=10)
-    parser.add_argument("--running-averages", action="store_true")
+    parser.add_argument("--steps", type=int, default=1000, help="about a minute on two idle cores")
     arguments = parser.parse_args()
     keep_freed_memory()
     work = arguments.work
     work.mkdir(parents=True, exist_ok=True)
     cases = [
-        ("opencas", data("stereo/opencas"), OPENCAS_STEPS, arguments.opencas_seeds),
-        ("demo", demo_footage(work), DEMO_STEPS, arguments.demo_seeds),
+        ("opencas", data("stereo/opencas"), arguments.steps, arguments.opencas_seeds),
+        ("demo", demo_footage(work), arguments.steps, arguments.demo_seeds),
     ]
-    print("Errors against SGBM on held-out pairs, in percent: the lowest / median / highest of the seeds.")
+    print("Errors against both eyes on held-out scenes, in percent: the lowest / median / highest of the seeds.")
     header("Footage", "Steps", "Finished", "First validation", "Worst validation", "Last validation")
     for name, footage, steps, seeds in cases:
-        results = [result_of(name, footage, work, steps, seed, arguments.running_averages) for seed in range(seeds)]
+        results = [result_of(name, footage, work, steps, seed) for seed in range(seeds)]
         curves = [result["errors"] for result in results if result["finished"]]
         first = spread_of([curve[0] for curve in curves])
         worst = spread_of([max(curve) for curve in curves])

@@ -13,7 +13,12 @@ TRAINING_SEEDS = 6
 
 
 def compare_wirings_with_seeds(footage, folder, trials, steps):
-    config = {"pixels": 128 * 192, "validation_share": 0.2, "training": {"validations": 1}}
+    config = {
+        "start": "random",
+        "pixels": 128 * 192,
+        "validation_share": 0.2,
+        "training": {"validations": 1, "learning_rate": 0.002},
+    }
     shared = {"config": config, "steps": steps, "cache": folder / "cache"}
     study = fathomer.depth.tune(footage, folder / "study", trials=trials, early_stopping=False, **shared)
     by_wiring = [trial["loss"] for trial in study.trials if "loss" in trial]
@@ -21,7 +26,7 @@ def compare_wirings_with_seeds(footage, folder, trials, steps):
     for seed in range(TRAINING_SEEDS):
         model = fathomer.depth.train(footage, folder / f"seed-{seed}", seed=seed, **shared)
         by_seed.append(model.manifest.training["validation"]["loss"])
-    header("validation error against SGBM, %", "runs", "mean", "standard deviation", "best", "worst")
+    header("validation error against both eyes, %", "runs", "mean", "standard deviation", "best", "worst")
     for name, losses in (("wirings, one training seed", by_wiring), ("default wiring, training seeds", by_seed)):
         percent = 100 * np.array(losses)
         row(name, len(percent), percent.mean(), percent.std(), percent.min(), percent.max())
