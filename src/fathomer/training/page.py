@@ -75,5 +75,5 @@ def _chart(title: str, keys: Sequence[str], history: History, kept_step: int) ->
     axes.axvline(kept_step, color="grey", linestyle=":", label="kept weights")
     axes.set_xlabel("step")
     figure.suptitle(title.replace(" (", "\n("), fontsize=10, wrap=True)
-    figure.legend(fontsize=8, ncols=3, loc="outside lower center")
+    figure.legend(fontsize=8, ncols=3, columnspacing=0.8, handlelength=1.4, loc="outside lower center")
     return rendered(figure)
