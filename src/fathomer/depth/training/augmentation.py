@@ -38,15 +38,19 @@ def jitter_colour(images: Tensor, noise: Tensor, settings: AugmentationSettings)
     return images.mul_(gains).clamp_(max=1)
 
 
-def warp(images: Tensor, targets: Targets, noise: Tensor, settings: AugmentationSettings) -> tuple[Tensor, Targets]:
+def warp(
+    images: Tensor, targets: Targets, noise: Tensor, settings: AugmentationSettings, fall_off: float = 0.0
+) -> tuple[Tensor, Targets]:
     """Shift, turn and zoom some of B x 3 x H x W images, with their targets.
 
     Zooming in is what moving nearer looks like, so the target has as much more parallax: the metric scale stays true.
+    The image brightens by the zoom to the power `fall_off`, as this rig's frames do when it moves nearer.
     The picture is mirrored beyond its edge, since a black margin would give the zoom away.
     """
     chosen, no_change = noise[:, _WARP] < settings.warp, 0.5
     aspect = images.shape[3] / images.shape[2]
     affines = random_affines(torch.where(chosen, noise[:, _AFFINE], no_change), settings, aspect=aspect)
-    log_parallax = resample(targets.log_parallax, affines, padding="reflection")
-    log_parallax += magnification(affines).log()[:, None, None, None]
-    return resample(images, affines, padding="reflection"), Targets(log_parallax, resample(targets.weight, affines))
+    zoom = magnification(affines)[:, None, None, None]
+    log_parallax = resample(targets.log_parallax, affines, padding="reflection") + zoom.log()
+    views = resample(images, affines, padding="reflection").mul_(zoom**fall_off)
+    return views, Targets(log_parallax, resample(targets.weight, affines))

@@ -18,6 +18,8 @@ _SPARSE_STEP = 3
 _SUMMARISED_PAIRS = 24  # enough for a median
 _VARIATION_STEP = 4  # between the pixels whose variation is measured
 _PAIRS_AT_ONCE = 8
+_FEWEST_FITTED_PAIRS, _CLEAR_CORRELATION = 6, 0.8
+_INVERSE_SQUARE = 2
 
 
 def sparse(maps: Array) -> Array:
@@ -101,6 +103,21 @@ class Examples:
     def sampled_hints(self) -> np.ma.MaskedArray:
         """N x H x W: the left eye's matched hints in pairs from all over the footage, masked where there is none."""
         return np.ma.masked_equal(matched_hints(self.read(spread(range(len(self)), _SUMMARISED_PAIRS))), 0)
+
+    def fall_off(self) -> float:
+        """The power of parallax by which frames brighten: up to 2 at a fixed exposure, and 0 unless that is clear."""
+        records = self.read(spread(range(len(self)), _SUMMARISED_PAIRS))
+        brightness = records["images"][:, 0, ::2, ::2].mean(axis=3) + 1
+        levels = [
+            (np.log(hints[hints > 0]).mean(), np.log(pixels[hints > 0]).mean())
+            for hints, pixels in zip(matched_hints(records), brightness, strict=True)
+            if hints.any()
+        ]
+        if len(levels) < _FEWEST_FITTED_PAIRS:
+            return 0.0
+        (of_parallax, shared), (_, of_brightness) = np.cov(np.transpose(levels))
+        is_clear = shared > _CLEAR_CORRELATION * np.sqrt(of_parallax * of_brightness)
+        return min(float(shared / of_parallax), _INVERSE_SQUARE) if is_clear else 0.0
 
     def variation(self) -> float:
         """The median relative difference of a pixel's hint from that pixel's median over the footage."""

@@ -23,6 +23,7 @@ class GuidedJob(DepthJob):
 
     def __init__(self, network: DepthNetwork, config: DepthConfig, dataset: Dataset) -> None:
         super().__init__(network, config, dataset)
+        self.fall_off = dataset.training.fall_off()
         if config.augmentation.full_variation:
             self.augmentation = config.augmentation.for_variation(dataset.training.variation())
 
@@ -40,7 +41,8 @@ class GuidedJob(DepthJob):
     def losses(self, batch: Batch, position: Position) -> dict[str, Tensor]:
         noise = batch["noise"]
         with full_precision(noise):
-            left, targets = warp(as_float(batch["images"][:, 0]), _targets(batch), noise, self.augmentation)
+            left = as_float(batch["images"][:, 0])
+            left, targets = warp(left, _targets(batch), noise, self.augmentation, self.fall_off)
             left = jitter_colour(left, noise, self.augmentation)
         predictions, _ = self.network(left)
         with full_precision(noise):
