@@ -20,6 +20,7 @@ SAME_VIEW = 0.04  # frames within this distance are near copies
 _MOST_VIEWS = 160
 _ROOM = 1.25  # a frame is unfamiliar from this many times as far as the held-out scenes reached
 _LEAST_LIMIT, _GREATEST_LIMIT = 0.15, 0.42
+_HALF_TRUSTED = 0.35  # this far out, a network's guess of a frame's overall depth is as good as the footage's usual one
 
 
 class KnownViews(Settings):
@@ -28,6 +29,8 @@ class KnownViews(Settings):
     views: tuple[tuple[float, ...], ...]
     limit: float
     usual: float  # the median novelty of the held-out scenes
+    usual_log_parallax: float = 0.0  # of a whole training frame
+    doubt: float = 0.0  # 1 if the network's errors on new scenes are as large as the differences between frames
 
     @classmethod
     def fit(cls, trained_on: Array, held_out_distances: Array) -> Self:
@@ -46,6 +49,10 @@ class KnownViews(Settings):
     def novelty(self, appearances: Any, convert: Callable[[Array], Any] = np.asarray) -> Any:
         """Above 1 for frames unlike the training footage. For tensors, `convert` makes one from an array."""
         return distances(appearances, convert(self.array)) / self.limit
+
+    def pull(self, distance: Any) -> Any:
+        """By what share a frame this far out is drawn towards the usual depth, as a whole."""
+        return self.doubt * distance**4 / (distance**4 + _HALF_TRUSTED**4)
 
 
 def nearest(appearances: Any, views: Any) -> Any:

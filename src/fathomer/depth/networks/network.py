@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fathomer.depth.config import DepthConfig, NetworkSettings
 from fathomer.depth.details import DepthDetails, ErrorModel
 from fathomer.depth.known_views import KnownViews
-from fathomer.depth.networks.appearance import appearance
+from fathomer.depth.networks.appearance import appearance, overall_log_parallax
 from fathomer.depth.networks.decoder import Decoder
 from fathomer.depth.networks.encoders import build_encoder, local_contrast
 from fathomer.depth.networks.outputs import OUTPUTS
@@ -108,8 +108,14 @@ class DepthGraph(nn.Module):
             embedding = torch.cat([features.mean(dim=(2, 3)).float() for features in maps], dim=1)
         else:
             embedding = appearance(image)
-        if self.familiarity is not None:
-            novelty = self.familiarity.novelty(embedding, embedding.new_tensor)[:, None, None]
-            deviation = deviation * self.error.widening(novelty / self.familiarity.usual)
-            deviation = deviation.maximum(self.error.least_deviation(novelty * self.familiarity.limit))
+        if self.familiarity is None:
+            return parallax, deviation, embedding
+
+        novelty = self.familiarity.novelty(embedding, embedding.new_tensor)[:, None, None]
+        deviation = deviation * self.error.widening(novelty / self.familiarity.usual)
+        if isinstance(self.familiarity, KnownViews):
+            distance = novelty * self.familiarity.limit
+            deviation = deviation.maximum(self.error.least_deviation(distance))
+            too_near = overall_log_parallax(parallax, image)[:, None, None] - self.familiarity.usual_log_parallax
+            parallax = parallax * (-self.familiarity.pull(distance) * too_near).exp()
         return parallax, deviation, embedding

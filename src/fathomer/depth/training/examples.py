@@ -96,6 +96,18 @@ class Examples:
         lefts = (self.read(chunk)["images"][:, 0] for chunk in batched(range(len(self)), _PAIRS_AT_ONCE))
         return np.concatenate([appearance(as_float(torch.from_numpy(images))).numpy() for images in lefts])
 
+    def overall_log_parallax(self) -> Array:
+        """Of left eyes from all over the footage, by their hints. Those without any are left out."""
+        import torch
+
+        from fathomer.depth.networks.appearance import overall_log_parallax
+        from fathomer.depth.training.augmentation import as_float
+
+        records = self.read(spread(range(len(self)), _SUMMARISED_PAIRS))
+        hints, images = (torch.from_numpy(records[name][:, 0]) for name in ("hints", "images"))
+        overall = overall_log_parallax(hints.float(), as_float(images)).numpy()
+        return overall[overall != 0]
+
     def have_hints(self) -> bool:
         """Whether both eyes matched any of the pixels that validation looks at."""
         return any(sparse(matched_hints(self.read([index]))).any() for index in range(len(self)))

@@ -108,6 +108,9 @@ class DepthJob(Job):
         relative_novelty = tested_at / (known.usual * known.limit)
         held_out = self._residuals(measured, "", relative_novelty)
         trained_on = self._residuals(measured, REFITTED, relative_novelty) if was_refitted else None
+        if "hints" in self.dataset.examples.fields and len(overall := self.dataset.examples.overall_log_parallax()):
+            doubt = min(1.0, float(np.mean(held_out.log_errors**2) / (overall.var() + 1e-9)))
+            known = known.model_copy(update={"usual_log_parallax": float(overall.mean()), "doubt": doubt})
         return fit_error_model(held_out, trained_on, distinct_views(self.validation_views)), known
 
     def _held_out_distances(self) -> Array:
