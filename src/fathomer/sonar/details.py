@@ -16,6 +16,7 @@ PLACE_GRAPH = "places.onnx"  # a whole frame, to a descriptor of each place
 MAP_STRIDE = 8  # a frame's pixels from one cell of the map to the next
 MAP_CELLS = 12  # along a patch's side
 PLACE_STRIDE = 4
+OBJECTNESS_SHARE = 1 / 3  # the square of a descriptor's last value for a sure object; for seabed it is 0
 
 
 def centre_weights(cells: int, width: float = 0.22) -> Array:

@@ -60,6 +60,15 @@ def test_a_stranger_to_the_context_keeps_its_plain_scores(part):
     assert in_context == pytest.approx(matcher.score_all(stranger, others).probability, abs=1e-4)
 
 
+def test_seabed_does_not_outnumber_the_objects_among_the_anchors(part, monkeypatch):
+    monkeypatch.setattr(context, "_FEWEST_ANCHORS", 1)
+    objects, seabed = part.patches[part.classes >= 0][:20], part.patches[part.classes < 0][:100]
+    descriptors = fathomer.load_matcher().members[0].describe(np.concatenate([objects, seabed]))
+    kept = context.mostly_objects(descriptors)
+    assert len(kept) < len(descriptors) / 2
+    assert sum((kept == one).all(axis=1).any() for one in descriptors[:20]) >= 18
+
+
 def test_a_large_collection_is_sampled_from_end_to_end(part, monkeypatch):
     monkeypatch.setattr(context, "MOST_ANCHORS", 3)
     objects = part.patches[part.classes >= 0][:9]

@@ -9,11 +9,15 @@ import numpy as np
 
 from fathomer.core.arrays import Array
 from fathomer.io.frames import spread
+from fathomer.sonar.details import OBJECTNESS_SHARE
 from fathomer.sonar.matching.evidence import lacks_structure, measure_evidence
 from fathomer.sonar.matching.members import DescriptorMember, part_products
 from fathomer.sonar.matching.scores import Sampling, Scores, mean_of
 
 MOST_ANCHORS = 2500  # the table of their overlaps takes 25 MB and a few seconds
+
+# Among much seabed all objects are each other's neighbours, whatever their kind. So most of it is left out.
+_ANCHORS_AN_OBJECT, _FEWEST_ANCHORS = 1.5, 200
 
 # Counts here are of distinct patches, and distances are 1 less a similarity.
 _PRIOR_PATCHES = 10  # at the origin, so that the mean of a few patches is not all taken from them
@@ -68,6 +72,13 @@ def choose_anchors(patches: Array) -> Array:
     return patches[spread(usable.tolist(), MOST_ANCHORS)]
 
 
+def mostly_objects(descriptors: Array) -> Array:
+    """The descriptors of a collection's objects, and of the seabed that looks most like one."""
+    objectness = descriptors[:, -1] ** 2 / OBJECTNESS_SHARE
+    count = max(_FEWEST_ANCHORS, round(_ANCHORS_AN_OBJECT * np.count_nonzero(objectness > 0.5)))
+    return descriptors[np.sort(np.argsort(-objectness)[:count])]
+
+
 class ContextMember(DescriptorMember):
     """Our matcher with a collection. A patch's features are its descriptor, its nearest anchor and its belonging."""
 
@@ -75,7 +86,7 @@ class ContextMember(DescriptorMember):
         """`member` has no context yet. `anchors` are one or more patches, from `choose_anchors`."""
         super().__init__(member.name, member.details, member.graph)
         self._plain = member
-        self._anchors = self._plain.describe(anchors)
+        self._anchors = mostly_objects(self._plain.describe(anchors))
         overlaps, distinct = walk_overlaps(self._anchors)
         self._overlap_logits = self._logits_of(np.log(overlaps + _LEAST_OVERLAP))
         self._effect = np.interp(distinct, (_TOO_FEW_PATCHES, _ENOUGH_PATCHES), (0, 1))

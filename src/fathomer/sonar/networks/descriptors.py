@@ -9,7 +9,7 @@ from torch.nn import functional
 from fathomer.nn.blocks import conv_unit
 from fathomer.runtime.model_folder import Wiring
 from fathomer.sonar.config import NetworkSettings
-from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_CELLS, MAP_GRAPH, centre_weights
+from fathomer.sonar.details import DESCRIPTOR_GRAPH, MAP_CELLS, MAP_GRAPH, OBJECTNESS_SHARE, centre_weights
 from fathomer.sonar.networks.base import SonarNetwork
 from fathomer.sonar.networks.distilled import COARSE_CELLS, DISTILLED_WIDTH, DistilledMap, distilled_cells
 from fathomer.sonar.networks.filters import detail, half_size
@@ -21,7 +21,6 @@ _COARSE_MAP_CHANNELS = 16
 _POOL_WIDTHS = (0.1, 0.2, 0.2, 0.4)  # of the Gaussians that the summary's pools start as, in shares of a patch
 _DETAIL_GAIN = 10  # brings a sonar's local contrast to about 1
 
-_OBJECTNESS_SHARE = 1 / 3  # of each part's squared length
 # The parts of a descriptor that has a teacher, by weights whose mean is 1.
 _WEIGHTS_WITH_RINGS = {"taught": 1.2, "coarse": 0.6, "rings": 1.2}
 _WEIGHTS_WITH_SUMMARY = {"taught": 2.2, "coarse": 0.65, "summary": 0.15}
@@ -133,14 +132,14 @@ class Descriptors(nn.Module):
             objectness, shares = _distilled_shares(logit, _WEIGHTS_WITH_RINGS if self.rings else _WEIGHTS_WITH_SUMMARY)
         pieces = []
         for name, share in shares.items():
-            pieces += [share**0.5 * parts[name], _OBJECTNESS_SHARE**0.5 * objectness]
+            pieces += [share**0.5 * parts[name], OBJECTNESS_SHARE**0.5 * objectness]
         return torch.cat(pieces, dim=1)
 
 
 def _plain_shares(logit: Tensor, names: Sequence[str]) -> tuple[Tensor, dict[str, Tensor | float]]:
     """Objectness as a unit vector that turns from "seabed" to "object", and the squared length left for each part."""
     angle = logit.sigmoid() * (torch.pi / 2)
-    shares: dict[str, Tensor | float] = dict.fromkeys(names, 1 - _OBJECTNESS_SHARE)
+    shares: dict[str, Tensor | float] = dict.fromkeys(names, 1 - OBJECTNESS_SHARE)
     return torch.cat([angle.cos(), angle.sin()], dim=1), shares
 
 
@@ -150,8 +149,8 @@ def _distilled_shares(logit: Tensor, weights: dict[str, float]) -> tuple[Tensor,
     To the teacher all seabed is alike, so the length that seabed does not spend on objectness goes to its coarse map.
     """
     objectness = ((logit + _OBJECT_BIAS).sigmoid() * (torch.pi / 2)).sin()
-    shares: dict[str, Tensor | float] = {name: (1 - _OBJECTNESS_SHARE) * weight for name, weight in weights.items()}
-    unspent = len(shares) * _OBJECTNESS_SHARE * (1 - objectness * objectness)
+    shares: dict[str, Tensor | float] = {name: (1 - OBJECTNESS_SHARE) * weight for name, weight in weights.items()}
+    unspent = len(shares) * OBJECTNESS_SHARE * (1 - objectness * objectness)
     shares["coarse"] = shares["coarse"] + unspent
     return objectness, shares
 
