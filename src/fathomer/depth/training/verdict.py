@@ -104,7 +104,7 @@ class HeldOutErrors:
         pairs = "1 held-out pair" if self.pairs == 1 else f"{self.pairs} held-out pairs"
         figures = (
             f"On {pairs}, the model was a median of {self.model} off what both eyes give, and one constant depth was "
-            f"{self.constant} off. Both eyes themselves are good to about {self.both_eyes}."
+            f"{self.constant} off (both eyes themselves are good to about {self.both_eyes})."
         )
         good, conclusion = self._conclusion()
         return Verdict(f"{figures} {conclusion}", good)
@@ -112,13 +112,13 @@ class HeldOutErrors:
     def _conclusion(self) -> tuple[bool | None, str]:
         if not self._beats(self.constant):
             return False, (
-                "It is not clearly better than that constant, so do not rely on it. Train for longer on more varied "
-                "footage, or use both eyes with `fathomer depth stereo`."
+                "The model is not clearly better than that constant, so do not rely on it. Train for longer on more varied "
+                "footage, or use both eyes (fathomer depth stereo)."
             )
         if not self.are_new:
             return None, (
-                "It had trained on these pairs or on near copies, so its accuracy on other scenes is unknown. Test it "
-                "on other footage with `fathomer depth evaluate`."
+                "The model had trained on these pairs or on near copies, so its accuracy on other scenes is unknown. Test it "
+                "on other footage."
             )
         if self.fixed_map is not None and not self._beats(self.fixed_map):
             return None, (
@@ -126,8 +126,8 @@ class HeldOutErrors:
                 "reads the scene. Train for longer, on footage in which the scene changes more."
             )
         if self.views < _FEWEST_TELLING_VIEWS:
-            return None, "So few scenes cannot show which is better. Test it on others with `fathomer depth evaluate`."
-        return True, "These are whole scenes that it had not seen, so expect about this on others like them."
+            return None, "So few scenes cannot show that it beats the constant. Test it on other footage."
+        return True, "These are whole scenes that the model had not seen, so expect about this on others like them."
 
     def _beats(self, guess: Error) -> bool:
         return self.model.size < _CLEARLY_BETTER * guess.size
