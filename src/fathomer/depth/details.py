@@ -82,7 +82,7 @@ class ErrorModel(Settings):
 
     def least_deviation(self, distance: Any) -> Any:
         """For a frame this far from the known views."""
-        return self.caution * (_DEVIATION_A_DISTANCE * (distance - SAME_VIEW)).clip(0, _LARGEST_PRESUMED_DEVIATION)
+        return self.caution * (_DEVIATION_A_DISTANCE * (distance - SAME_VIEW)).clip(0.0, _LARGEST_PRESUMED_DEVIATION)
 
 
 class DepthDetails(Settings):

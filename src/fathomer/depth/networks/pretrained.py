@@ -1,7 +1,7 @@
 """Features of a frozen DINOv2, added to the encoder's maps."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ def load_dinov2(name: str, stored_config: dict[str, Any] | None) -> Any:
     transformers = import_transformers("preset accurate")
     if stored_config is None:
         return load_pretrained("Dinov2Model", name, "--encoder")
-    return transformers.Dinov2Model(transformers.Dinov2Config.from_dict(stored_config))
+    return transformers.Dinov2Model(transformers.Dinov2Config.from_dict(stored_config)).eval()
 
 
 def patch_features(dinov2: Any, image: Tensor, grid: tuple[int, int], layers: Sequence[int]) -> list[Tensor]:
@@ -28,7 +28,7 @@ def patch_features(dinov2: Any, image: Tensor, grid: tuple[int, int], layers: Se
     resized = functional.interpolate(image, (grid[0] * patch, grid[1] * patch), mode="bilinear")
     mean = image.new_tensor(_IMAGENET_MEAN)[:, None, None]
     deviation = image.new_tensor(_IMAGENET_DEVIATION)[:, None, None]
-    states = dinov2.eval()((resized - mean) / deviation, output_hidden_states=True).hidden_states
+    states = dinov2((resized - mean) / deviation, output_hidden_states=True).hidden_states
     tokens = [dinov2.layernorm(states[layer])[:, 1:] for layer in layers]  # 0 is the class token
     return [of_layer.unflatten(1, grid).permute(0, 3, 1, 2) for of_layer in tokens]
 
@@ -43,6 +43,11 @@ class PretrainedFeatures(nn.Module):
         self.project = nn.ModuleList(nn.Conv2d(channels, width, kernel_size=1) for width in widths[1:])
         for weight in self.project.parameters():  # so that they begin by leaving a pretrained encoder's maps alone
             nn.init.zeros_(weight)
+
+    def train(self, mode: bool = True) -> Self:
+        """The frozen DINOv2 stays as it predicts, and nothing else here has a mode."""
+        self.training = mode
+        return self
 
     def stored_config(self) -> dict[str, Any]:
         """What rebuilds the architecture without the hub. The name is left out, since it may be a private path."""

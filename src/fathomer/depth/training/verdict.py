@@ -112,13 +112,13 @@ class HeldOutErrors:
     def _conclusion(self) -> tuple[bool | None, str]:
         if not self._beats(self.constant):
             return False, (
-                "The model is not clearly better than that constant, so do not rely on it. Train for longer on more varied "
-                "footage, or use both eyes (fathomer depth stereo)."
+                "The model is not clearly better than that constant, so do not rely on it. Train for longer on more "
+                "varied footage, or use both eyes (fathomer depth stereo)."
             )
         if not self.are_new:
             return None, (
-                "The model had trained on these pairs or on near copies, so its accuracy on other scenes is unknown. Test it "
-                "on other footage."
+                "The model had trained on these pairs or on near copies, so its accuracy on other scenes is unknown. "
+                "Test it on other footage."
             )
         if self.fixed_map is not None and not self._beats(self.fixed_map):
             return None, (

@@ -128,7 +128,8 @@ def test_two_rigs_train_together_and_both_get_true_millimetres(tmp_path):
     rigs = {"narrow": {"focal_px": 170, "baseline_mm": 3.5}, "wide": {"focal_px": 260, "baseline_mm": 8}}
     for seed, (name, rig) in enumerate(rigs.items()):
         fathomer.depth.simulate_stereo(tmp_path / name, 1, 6, (200, 160), seed=seed, **rig)
-    quick = {"training": {"learning_rate": 5e-3}, "augmentation": {"warp": 0, "colour": 0, "flip": 0}}
+    quick = {"training": {"learning_rate": 5e-3, "validations": 4, "hold_out_until": 0.25}}
+    quick["augmentation"] = {"warp": 0, "colour": 0, "flip": 0}
     (tmp_path / "rigs.json").write_text(
         json.dumps(merged(TINY_DEPTH, quick, {"sources": [{"data": name} for name in rigs]}))
     )
