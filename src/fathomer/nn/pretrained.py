@@ -42,7 +42,8 @@ def load_pretrained(architecture: str, name: str, option: str) -> Any:
     model_type = getattr(import_transformers(option), architecture)
     for local_files_only in (True, False):  # the hub is asked only for what is not already here
         try:
-            return model_type.from_pretrained(name, local_files_only=local_files_only, use_safetensors=True)
+            with environment_defaults(USE_HUB_KERNELS="NO"):  # else it may download kernels for a GPU, unasked
+                return model_type.from_pretrained(name, local_files_only=local_files_only, use_safetensors=True)
         except (OSError, ValueError):
             continue
     raise InputError(name, f"no {architecture} could be loaded from it", f"Give a folder or a hub name with {option}")
