@@ -136,7 +136,7 @@ def judged(folder, frames, **rig):
     """For each frame: whether it is flagged, the share of both eyes' depths in its interval, and that one's size."""
     model, rows = fathomer.load_depth(folder), []
     for frame in frames:
-        result = model.predict(frame.image, **rig)
+        result = model.predict(frame.image, packing="mono", **rig)
         deviation = result.uncertainty / result.depth
         known = np.isfinite(frame.disparity * deviation)
         inside = np.abs(result.disparity / frame.disparity - 1)[known] <= 1.96 * deviation[known]
