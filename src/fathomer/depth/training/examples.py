@@ -71,6 +71,10 @@ class Examples:
         records = [self.clips[clip].pairs.read(record) for clip, record in self.places[list(indices)]]
         return {name: np.stack([record[name] for record in records]) for name in self.fields}
 
+    def _sample(self) -> dict[str, Array]:
+        """The records of a few pairs from all over the footage."""
+        return self.read(spread(range(len(self)), _SUMMARISED_PAIRS))
+
     def positions_in(self, clip: int) -> list[int]:
         """Where in its footage each example from this clip is."""
         pairs = self.clips[clip].pairs
@@ -103,7 +107,7 @@ class Examples:
         from fathomer.depth.networks.appearance import overall_log_parallax
         from fathomer.depth.training.augmentation import as_float
 
-        records = self.read(spread(range(len(self)), _SUMMARISED_PAIRS))
+        records = self._sample()
         hints, images = (torch.from_numpy(records[name][:, 0]) for name in ("hints", "images"))
         overall = overall_log_parallax(hints.float(), as_float(images)).numpy()
         return overall[overall != 0]
@@ -114,11 +118,11 @@ class Examples:
 
     def sampled_hints(self) -> np.ma.MaskedArray:
         """N x H x W: the left eye's matched hints in pairs from all over the footage, masked where there is none."""
-        return np.ma.masked_equal(matched_hints(self.read(spread(range(len(self)), _SUMMARISED_PAIRS))), 0)
+        return np.ma.masked_equal(matched_hints(self._sample()), 0)
 
     def fall_off(self) -> float:
         """The power of parallax by which frames brighten: up to 2 at a fixed exposure, and 0 unless that is clear."""
-        records = self.read(spread(range(len(self)), _SUMMARISED_PAIRS))
+        records = self._sample()
         brightness = records["images"][:, 0, ::2, ::2].mean(axis=3) + 1
         levels = [
             (np.log(hints[hints > 0]).mean(), np.log(pixels[hints > 0]).mean())

@@ -50,7 +50,9 @@ class DepthJob(Job):
         self.held_out_examples = len(dataset.examples) - dataset.training_count
         self.summary = dataset.summary
         self.augmentation = config.augmentation
-        self.validation_views = dataset.validation.appearances()
+        validation_views = dataset.validation.appearances()
+        self.held_out_views = distinct_views(validation_views)
+        self.held_out_distances = distances(validation_views, dataset.seen_views(with_held_out=False))
 
     def load(self, indices: Indices) -> Batch:
         records = self.dataset.examples.read(indices) | {"scale": self.dataset.examples.scales(indices)}
@@ -103,18 +105,14 @@ class DepthJob(Job):
     def _calibrate(self, measured: dict[str, Array]) -> tuple[ErrorModel, KnownViews]:
         """The error bars, and the views from which they widen."""
         was_refitted = REFITTED + "parallax" in measured
-        tested_at = self._held_out_distances()
-        known = KnownViews.fit(self.dataset.seen_views(with_held_out=was_refitted), tested_at)
-        relative_novelty = tested_at / (known.usual * known.limit)
+        known = KnownViews.fit(self.dataset.seen_views(with_held_out=was_refitted), self.held_out_distances)
+        relative_novelty = self.held_out_distances / (known.usual * known.limit)
         held_out = self._residuals(measured, "", relative_novelty)
         trained_on = self._residuals(measured, REFITTED, relative_novelty) if was_refitted else None
         if "hints" in self.dataset.examples.fields and len(overall := self.dataset.examples.overall_log_parallax()):
             doubt = min(1.0, float(np.mean(held_out.log_errors**2) / (overall.var() + 1e-9)))
             known = known.model_copy(update={"usual_log_parallax": float(overall.mean()), "doubt": doubt})
-        return fit_error_model(held_out, trained_on, distinct_views(self.validation_views)), known
-
-    def _held_out_distances(self) -> Array:
-        return distances(self.validation_views, self.dataset.seen_views(with_held_out=False))
+        return fit_error_model(held_out, trained_on, self.held_out_views), known
 
     def _residuals(self, measured: dict[str, Array], prefix: str, relative_novelty: Array) -> Residuals:
         has_hint = measured["hint"] > 0
@@ -125,9 +123,7 @@ class DepthJob(Job):
         )
 
     def _held_out_errors(self, measured: dict[str, Array]) -> HeldOutErrors:
-        return HeldOutErrors.of(
-            measured, self.dataset, distinct_views(self.validation_views), self._held_out_distances()
-        )
+        return HeldOutErrors.of(measured, self.dataset, self.held_out_views, self.held_out_distances)
 
     def verdict(self, measured: dict[str, Array]) -> Verdict:
         return self._held_out_errors(measured).verdict()
